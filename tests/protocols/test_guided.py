@@ -1,24 +1,20 @@
 """The local model's steps. A scripted model shows which moves are open, not which it would take."""
 
-import re
+from functools import partial
 
 import pytest
 
 from reactgraph import Budget, Prompts, create_agent
-from reactgraph.testing import ScriptedModel
 from reactgraph.tools import Calculator, SearchDocuments
+
+from support import guided
+from support.guided import Local, calls_in, may_answer, moves, shown, tools_in
 
 BOOKS = {
     "Salt Road": {"author": "Ann Voss", "pages": 310, "price": 12.5},
     "Low Tide": {"author": "Li Wen", "pages": 95, "price": 8},
 }
 TEAS = {"mint": 3, "green tea": 4}
-
-
-class Local(ScriptedModel):
-    @property
-    def _llm_type(self):
-        return "reactgraph-local"
 
 
 def book_info(title: str):
@@ -46,39 +42,22 @@ def send_note(text: str):
 TOOLS = [book_info, writer, tea, Calculator()]
 
 
-def run(question, *calls, tools=TOOLS, **settings):
-    """Make the calls and answer. Gives the result and the requests."""
-    steps = [f"Thought: I need to know.\nAction: {call}" for call in calls]
-    model = Local([*steps, "Answer: Done"])
-    return create_agent(model, tools, **settings).invoke(question), model.requests
-
-
-def moves(request):
-    """The grammar's first rule, without its escapes."""
-    return request.options["grammar"].splitlines()[0].replace("\\", "")
-
-
-def tools_in(request):
-    return set(re.findall(r'"(\w+)\(', moves(request)))
-
-
-def may_answer(request):
-    return '"Answer: "' in moves(request)
-
-
-def shown(request):
-    return request.messages[-1].text.partition("Observations:\n")[2].partition("\nQuestion:")[0]
+run = partial(guided.run, tools=TOOLS)
 
 
 def test_a_general_question_may_be_answered_in_one_call():
     result, (request,) = run("What is the boiling point of water?")
     assert result["answer"] == "Done"
+    assert may_answer(request)
+    _, (request,) = run("What is the boiling point of water?", tools=[Calculator()])
     assert may_answer(request) and "logit_bias" not in request.options
 
 
 def test_an_unknown_name_makes_an_answer_less_likely():
-    _, (request,) = run("Who is behind Salt Road?")
-    assert may_answer(request) and request.options["logit_bias"]["Answer"] < 0
+    _, (general,) = run("What is the boiling point of water?")
+    _, (named,) = run("Who is behind Salt Road?")
+    assert may_answer(named)
+    assert named.options["logit_bias"]["Answer"] < general.options["logit_bias"]["Answer"]
 
 
 def test_a_chain_is_followed_and_then_only_the_answer_is_open():
@@ -137,9 +116,23 @@ def test_a_miss_that_lists_what_was_asked_for_is_corrected():
     assert 'tea(kind="green tea")' in moves(requests[1]) and "mint" not in moves(requests[1])
 
 
-def test_a_wild_guess_is_not_followed_by_another():
-    _, requests = run("Who wrote the first dictionary?", 'tea(kind="oolong")')
-    assert may_answer(requests[1]) and not tools_in(requests[1])
+def test_after_a_miss_the_other_tools_and_the_answer_are_open_in_a_clean_prompt():
+    _, (first, second) = run("Who wrote the first dictionary?", 'tea(kind="oolong")')
+    assert may_answer(second) and tools_in(second) == {"book_info", "writer"}
+    assert second.messages == first.messages
+
+
+def test_when_every_look_up_missed_the_model_may_say_so():
+    calls = 'tea(kind="Tin Drum")', 'book_info(title="Tin Drum")'
+    _, (*_, last) = run("Who is behind Tin Drum?", *calls, tools=[tea, book_info])
+    assert "I could not find Tin Drum with my tools." in moves(last)
+    assert may_answer(last) and not tools_in(last)
+
+
+def test_the_only_look_up_can_be_put_right_once():
+    _, (_, second, last) = run("What does oolong cost?", 'tea("oolong")', 'tea("wu")', tools=[tea])
+    assert tools_in(second) == {"tea"} and "No tea 'oolong'" in shown(second)
+    assert not tools_in(last) and "No tea 'wu'" in shown(last)
 
 
 def test_a_tool_that_changes_something_is_never_forced_and_not_offered_twice():
@@ -201,10 +194,6 @@ def waiter(table_id: str):
 
 
 CAFE = [cup, order_of, waiter, Calculator()]
-
-
-def calls_in(request):
-    return re.findall(r'"(\w+\([^)]*\))"', moves(request))
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,30 @@ YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 # A key with a digit in it, such as B7, C-21 or 12A.
 CODE = re.compile(r"(?<![\w-])(?:[A-Za-z]{1,8}[-_]?\d[\w-]*|\d+[A-Z]\w*)")
 ASKS_AMOUNT = re.compile(r"\b(?:how (?:much|many|long|far)|costs?|price|pay|total)\b", re.I)
+WANTS_EVERY = re.compile(
+    r"\b(?:\w{3,}est|most|least|total|all|altogether|combined|which of)\b", re.I
+)
+REMAINDER = re.compile(r"\b(?:left|remain\w*|still|free|spare|unsold|empty)\b", re.I)
+# A question whose answer is a name, a place, yes or no.
+CHOOSES = re.compile(
+    r"(?:^|[.,:] |\bme )(?:which|who|where)\b(?!.*\b(?:how|what)\b)"
+    r"|(?:^|[.:] )(?:is|are|does|did|was)\b(?!.*\b(?:how|what)\b)",
+    re.I,
+)
+RATE = re.compile(
+    r"\b(?:per|an?|each|every) ([a-z]+)|\b(hourly|daily|nightly|weekly|monthly)\b", re.I
+)
+TOTAL = re.compile(
+    r"\b(?:total|together|altogether|in all|combined|plus|sum|adds? up|between them|both)\b", re.I
+)
 _CAPITALISED = r"(?:(?:Dr|Mr|Mrs|Ms|St|Mt)\. )?[A-ZÀ-Þ][^\W\d_]*(?:-[^\W\d_]+)*(?![\w-])"
 _NAME = re.compile(rf"(?<![\w-]){_CAPITALISED}(?: {_CAPITALISED})*")
+_AFTER_NO_NAME = re.compile(r" (?:#?[A-Z]?\d|(?:the|me|an?|out) )")
 _QUOTED = re.compile(r'["“]([^"“”\n]{1,60})["”]')
-_LINK = (
-    r"(?:,? (?:and|or|plus|versus)|(?: \w+){1,2} than) (?:(?:the|an?|one|of|for|\d+(?= [a-z])) )*"
+_ASKS_PRICE = re.compile(
+    r"\bhow much (?:is|are|for)\b|\bhow much(?= (?:will|would) .{1,60} be\b)"
+    r"|\bcomes? to\b(?= in |[?,])",
+    re.I,
 )
 _COUNTING = "two three four five six seven eight nine ten eleven twelve"
 _DIGITS = {word: number for number, word in enumerate(_COUNTING.split(), 2)}
@@ -46,14 +65,14 @@ _SYNONYMS = {
     word: group.split()[0]
     for group in (
         "price cost fee pay paying paid worth charge charging fare rate bill billed owe spent",
-        "price cheap cheaper cheapest expensive dearer value",
-        "weight weigh heavy heavier heaviest lighter",
-        "length long longer longest shorter duration runtime",
+        "price cheap cheaper cheapest expensive dearer value quote money rent",
+        "weight weigh heavy heavier heaviest lighter lightest",
+        "length long longer longest shorter shortest duration runtime",
         "height tall taller tallest",
         "depth deep deeper deepest",
         "width wide wider",
         "distance far farther further",
-        "age old older oldest younger newer",
+        "age old older oldest younger youngest newer newest",
         "speed fast faster slower",
         "quantity unit",
         "salary wage earn",
@@ -61,6 +80,9 @@ _SYNONYMS = {
         "phone telephone",
         "weather rain raining snow sunny forecast temperature warm warmer cold colder hot",
         "city town",
+        "mile mileage",
+        "own owner belong",
+        "kg kilo kilogram",
         "day daily",
         "night nightly",
         "hour hourly",
@@ -77,7 +99,7 @@ def words(text: str) -> list[str]:
 
 def stems(text: str) -> set[str]:
     """What a text is about, in a form that "supervises" and "supervisor" share."""
-    text = re.sub(r"(?i)\bhow much (?:is|are)\b", "price", text).replace("in charge", "")
+    text = _ASKS_PRICE.sub("price", text).replace("in charge", "")
     return {_stem(word) for word in words(text) if word not in FILLER and not word.isdigit()}
 
 
@@ -105,8 +127,9 @@ def names(text: str, *, certain: bool = False) -> list[str]:
         parts = match[0].split()
         opens_sentence = text[: match.start()].rstrip(' "')[-1:] in ("", *".?!\n")
         is_title = parts[0] == "The" and not opens_sentence
-        # "Order" in "Order 5048 was placed" is a label.
-        is_doubtful = certain or re.match(r" #?[A-Z]?\d", text[match.end() : match.end() + 4])
+        # "Order" in "Order 5048 was placed" is a label, and "Name" in "Name the…" a verb.
+        is_possessive = text.startswith(("'s", "’s"), match.end()) and parts != ["Let"]
+        is_doubtful = (certain and not is_possessive) or _AFTER_NO_NAME.match(text, match.end())
         if (parts[0].casefold() in FILLER and not is_title) or (
             is_doubtful and opens_sentence and len(parts) == 1
         ):
@@ -136,35 +159,8 @@ def things(sentence: str) -> list[str]:
     return [" ".join(each) for each in found if each]
 
 
-def are_paired(first: str, second: str, text: str) -> bool:
-    """Whether two names stand as equals, as in "A or B"."""
-    a, b = re.escape(first), re.escape(second)
-    return bool(re.search(rf"{a}{_LINK}{b}|{b}{_LINK}{a}", text, re.IGNORECASE))
-
-
-def paired_with(name: str, text: str, topics: set[str]) -> list[str]:
-    """What stands beside a name in "apples and pears", which no capital letter gives away."""
-    if name != name.lower() and name in text:
-        return []
-    size = len(name.split()) + name.islower()
-
-    def opening(phrase: list[str]) -> list[str]:
-        telling = list(takewhile(lambda word: stems(word) or word.isdigit(), phrase[:size]))
-        while len(telling) > 1 and stems(telling[-1]) & topics:
-            telling.pop()
-        return telling if stems(" ".join(telling)) - topics or name.isdigit() else []
-
-    own = rf"\b{re.escape(name)}s?\b"
-    after = re.findall(rf"{own}{_LINK}([\w -]+)", text, re.IGNORECASE)
-    before = re.findall(rf"((?:[\w-]+ ){{0,3}}?[\w-]+){_LINK}{own}", text, re.IGNORECASE)
-    others = [" ".join(opening(phrase.split())) for phrase in after]
-    others += [" ".join(opening(phrase.split()[::-1])[::-1]) for phrase in before]
-    alike = (name.isdigit(), name.islower())
-    return [other for other in others if other and (other.isdigit(), other.islower()) == alike]
-
-
 def clauses(line: str) -> list[str]:
-    return re.split(r"(?<!\b[A-Z][a-z])\. |[,;] |(?<=\d) and |\): ", line)
+    return re.split(r"(?<!\b[A-Z][a-z])\. |[,;] | \| |(?<=\d) and |\): ", line)
 
 
 def as_digits(number: str) -> str:
@@ -172,13 +168,18 @@ def as_digits(number: str) -> str:
 
 
 def compares(question: str) -> bool:
-    return bool(re.search(r"\b(?:more|less|fewer|\w{2,}er)\b", question) and " or " in question)
+    has_word = re.search(r"\b(?:more|less|most|least|\w{2,}(?:er|est))\b", question)
+    return bool(has_word and (" or " in question or CHOOSES.search(question)))
 
 
 def comparative(question: str) -> tuple[str, bool]:
     """The one word that compares, if there is just one, and whether it asks for the greater."""
     known = {**dict.fromkeys(_GREATER, True), **dict.fromkeys(_LESSER, False), **_ANY_SIZE}
-    found = [word for word in words(question) if word in known]
+    plain = {"most": "more", "least": "less"}
+    forms = (plain.get(word) or re.sub("est$", "er", word) for word in words(question))
+    found = [word for word in forms if word in known]
+    if found in (["more"], ["less"]) and "expensive" in words(question):
+        return "dearer", known[found[0]]
     return (found[0], known[found[0]]) if len(found) == 1 else ("", False)
 
 

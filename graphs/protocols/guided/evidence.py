@@ -3,23 +3,27 @@
 from dataclasses import replace
 
 from reactgraph.graphs.protocols.guided import english
-from reactgraph.graphs.protocols.guided.figures import compared, operands, size, wanted_figures
+from reactgraph.graphs.protocols.guided.arithmetic import plain_sum
+from reactgraph.graphs.protocols.guided.figures import compared, size
 from reactgraph.graphs.protocols.guided.grammar import Moves
+from reactgraph.graphs.protocols.guided.kinds import gives
 from reactgraph.graphs.protocols.guided.progress import Progress
 
 
 def evidence(progress: Progress, moves: Moves) -> list[str]:
+    if _starts_afresh(progress, moves):
+        return []
     if moves.tools:  # their arguments may be anywhere
         return _whole(progress, moves)
-    if moves.operands and not moves.answers:
-        return [figure.line for figure in wanted_figures(progress)]
+    if moves.sums and not moves.answers:
+        return [figure.line for figure in plain_sum(progress).figures]
     if progress.sums and progress.results[-1] is progress.sums[-1] and not moves.calls:
         before = replace(progress, results=progress.results[:-1])
-        if operands(before):
-            return [*(figure.line for figure in wanted_figures(before)), progress.sums[-1].line]
+        if figures := plain_sum(before).figures:
+            return [*(figure.line for figure in figures), progress.sums[-1].line]
     if moves.answers and (figures := compared(progress)):
-        less = min(figures, key=size)
-        return [f"{figure.line} ({'less' if figure is less else 'more'})" for figure in figures]
+        marks = {min(map(size, figures)): " (less)", max(map(size, figures)): " (more)"}
+        return [figure.line + marks.get(size(figure), "") for figure in figures]
     if moves.answers and (field := _end_of_chain(progress)):
         return [field]
     if moves.answers and len(progress.found) == 1 and (only := progress.results[-1]).is_bare:
@@ -27,19 +31,28 @@ def evidence(progress: Progress, moves: Moves) -> list[str]:
     return _whole(progress, moves)
 
 
+def _starts_afresh(progress: Progress, moves: Moves) -> bool:
+    """Shown a miss that it is not to put right, the model answers with the error's own words."""
+    are_misses = all(r.failed and r.is_from(progress.look_ups) for r in progress.results)
+    tries_again = any(result.is_from(moves.tools) for result in progress.results)
+    return are_misses and bool(moves.tools or moves.giving_up) and not tries_again
+
+
 def _end_of_chain(progress: Progress) -> str | None:
-    """The one field that is asked for, of a record that an earlier result led to."""
+    """What is asked for, of a record that an earlier result led to: one field, if that is plain."""
     if len(progress.found) < 2 or progress.searched or " and " in progress.question:
         return None
     last = progress.results[-1]
     is_named = any(english.mentions(progress.question, text) for text in last.arguments)
     if last.failed or is_named or "\n" in last.body or not last.is_from(progress.look_ups):
         return None
-    asked = replace(progress, results=progress.results[:-1]).missing
+    before = replace(progress, results=progress.results[:-1])
+    asked = before.missing
     fields = [clause for clause in english.clauses(last.body) if english.stems(clause) & asked]
     is_whole = len(fields) == 1 and last.is_record
     if not is_whole:
-        return None
+        is_goal = any(asked & progress.focus & gives(t) for t in progress.used if last.is_from([t]))
+        return last.line if is_goal and not (progress.rivals or before.is_answered) else None
     title, _, rest = fields[0].partition(": ")
     is_titled = rest and any(english.mentions(title, text) for text in last.arguments)
     return f"{last.call.name}: {rest if is_titled else fields[0]}"

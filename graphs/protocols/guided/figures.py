@@ -9,60 +9,71 @@ from reactgraph.graphs.protocols.guided.english import NUMBER, YEAR, as_digits, 
 from reactgraph.graphs.protocols.guided.progress import Progress
 from reactgraph.graphs.protocols.guided.results import Result
 
-# These take more than one sign between two numbers.
-_SCALES = re.compile(r"%|\b(?:per ?cent\w*|average|mean|twice|double|half)\b", re.I)
+_DATED = re.compile(r"\b(?:in|since|year|born|built|made|\w+ed)\b\W*\d{4}", re.I)
 
 
 class Figure(NamedTuple):
     number: str
     line: str  # the words that say what it measures
     result: Result
-    fit: tuple[int, int]  # how much of the question its clause shares, then its line
+    fit: tuple[float, int]  # how much of the question its clause shares, then its line
     is_for_age: bool
-
-
-def operands(progress: Progress) -> list[str]:
-    """The two numbers of a calculation, or none unless it is plain which they are."""
-    given = list(dict.fromkeys(map(as_digits, progress.open_numbers)))
-    numbers = [*(figure.number for figure in wanted_figures(progress)), *given]
-    is_plain = len(numbers) == 2 and len(given) < 2 and not _SCALES.search(progress.question)
-    return numbers if is_plain and not progress.sums else []
+    label: str
 
 
 def size(figure: Figure) -> float:
-    """The earlier a year of birth, the greater the age."""
-    is_year = YEAR.fullmatch(figure.number)
+    """The earlier a year, the greater the age, or the longer ago."""
+    is_year = YEAR.fullmatch(figure.number) and _DATED.search(figure.label)
     return float(figure.number) * (-1 if is_year and figure.is_for_age else 1)
 
 
 def compared(progress: Progress) -> list[Figure]:
-    """The two figures of a question such as "Which is longer, A or B?", or none."""
-    if progress.searched or not english.compares(progress.question):
-        return []
-    figures = wanted_figures(progress)
-    is_pair = len(figures) == len(set(map(size, figures))) == 2
-    return figures if is_pair and figures[0].result is not figures[1].result else []
+    """One figure for each side of a question such as "Which is longer, A or B?", or none."""
+    rows = _comparable(progress)
+    return list(rows[0]) if len(rows) == 1 else []
 
 
 def choice(progress: Progress) -> str:
     """What a comparison asks for, if that is plain. Left to itself, the model names the first."""
-    figures, (word, wants_more) = compared(progress), english.comparative(progress.question)
-    if not (figures and word and all(f.fit[0] and english.measures(f.line, word) for f in figures)):
+    rows, (word, wants_more) = _comparable(progress), english.comparative(progress.question)
+    # Where no label fits, "the bigger" is plain if every figure agrees.
+    winners = [(max if wants_more else min)(row, key=size) for row in rows]
+    if not word or len({winner.result.text for winner in winners}) != 1:
         return ""
-    other, chosen = (f.result.arguments for f in sorted(figures, key=size, reverse=not wants_more))
-    name = " ".join(argument for argument in chosen if argument not in other)
-    return name if english.mentions(progress.question, name) else ""
+    if not all(english.measures(w.line, word) or size(w) < 0 for w in winners):
+        return ""
+    shared = set.intersection(*(set(figure.result.arguments) for figure in rows[0]))
+    return " ".join(argument for argument in winners[0].result.arguments if argument not in shared)
+
+
+def side_by_side(progress: Progress) -> list[tuple[Figure, ...]]:
+    """For each field that fits the question best, its figure in each of the rival results."""
+    every = all_figures(progress)
+    columns = [_best([f for f in every if f.result is rival]) for rival in progress.rivals]
+    return list(zip(*columns, strict=True)) if len(set(map(len, columns))) == 1 else []
+
+
+def _comparable(progress: Progress) -> list[tuple[Figure, ...]]:
+    if progress.searched or not english.compares(progress.question):
+        return []
+    return [row for row in side_by_side(progress) if len(set(map(size, row))) == len(row)]
 
 
 def wanted_figures(progress: Progress) -> list[Figure]:
     """Those whose labels fit the question. If they are too few, those of the other results too."""
-    asked = stems(progress.question)
-    keys = {argument for result in progress.found for argument in result.arguments}
-    best = [_best([f for f in _figures(r, asked) if f.number not in keys]) for r in progress.found]
+    every = all_figures(progress)
+    results = progress.rivals or progress.found
+    best = [_best([f for f in every if f.result is result]) for result in results]
     # Two searches may find one passage.
     figures = list({(f.number, f.line): f for each in best for f in each}.values())
     fitting = [figure for figure in figures if figure.fit[0]]
     return fitting if len(fitting) + len(progress.open_numbers) >= 2 else figures
+
+
+def all_figures(progress: Progress) -> list[Figure]:
+    asked = progress.wanted
+    keys = {argument for result in progress.found for argument in result.arguments}
+    return [f for r in progress.found for f in _figures(r, asked) if f.number not in keys]
 
 
 def _best(figures: list[Figure]) -> list[Figure]:
@@ -77,7 +88,9 @@ def _figures(result: Result, asked: set[str]) -> Iterator[Figure]:
     for line in result.body.splitlines():
         for clause in clauses(line):
             label = english.label_stems(clause) or stems(result.call.name)
-            fit = (len(label & topics), len(stems(line) & asked))
+            # "Cost per kg" answers "How many kg?" less well than "stock in kg" does.
+            is_other_rate = "pric" in label - asked and english.RATE.search(clause)
+            fit = (len(label & topics) / (2 if is_other_rate else 1), len(stems(line) & asked))
             for number in NUMBER.findall(clause):
                 shown = f"{result.heading}: {clause.rstrip('.')}"
                 yield Figure(
@@ -85,5 +98,6 @@ def _figures(result: Result, asked: set[str]) -> Iterator[Figure]:
                     line if is_prose else shown,
                     result,
                     fit,
-                    "age" in label & topics,
+                    "age" in label & topics or bool(stems("age length") & asked),
+                    clause,
                 )

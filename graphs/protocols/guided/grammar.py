@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
 from typing import Any
 
 from reactgraph.graphs.protocols.base import compact_json
@@ -22,6 +21,9 @@ array ::= "[" (value (", " value)*)? "]"
 object ::= "{" (string ": " value (", " string ": " value)*)? "}"
 """
 _TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
+# The model would rather invent a record than look it up. In logits against answering. It prefers
+# answering by 1 to 2.5 where it knows a name, and by less than 1.5 where it does not.
+LITTLE_DOUBT, SOME_DOUBT, MUCH_DOUBT = 0.8, 1.5, 3.0
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class Moves:
     tools: Sequence[ToolSpec] = ()  # with any arguments
     calls: Sequence[Call] = ()  # exactly these
     calculators: Sequence[ToolSpec] = ()  # with plain arithmetic
-    operands: Sequence[str] = ()  # where it is plain which two numbers they are to take
+    sums: Sequence[str] = ()  # their expressions, where it is plain which numbers to take
+    numbers: Sequence[str] = ()  # else the numbers that they may take, if those are known
     answers: bool = False
     choice: str = ""  # the answer, where two figures settle it
     doubt: float = 0  # a bias against answering, where a call is open too
+    giving_up: str = ""  # the answer for a model that would otherwise look further
     lead_in: str = ""  # the opening of a thought that must come before the answer
     avoided: Sequence[str] = ()  # words that are unlikely to be the answer
 
@@ -43,8 +47,10 @@ def step_grammar(moves: Moves) -> str:
     """The opening words of a thought tell the model which kind of step it is writing."""
     calls = [*map(_any_call, moves.tools), *map(_exact_call, moves.calls)]
     steps = [f'"Thought: I need to " line "\\nAction: " {_either(calls)}'] if calls else []
-    if sums := [_sum_call(tool, moves.operands) for tool in moves.calculators]:
+    if sums := [_sum_call(tool, moves) for tool in moves.calculators]:
         steps.append(f'"Thought: I need to calculate " line "\\nAction: " {_either(sums)}')
+    if moves.giving_up:
+        steps.append(_literal(f"Thought: No look-up found it.\nAnswer: {moves.giving_up}"))
     if moves.lead_in:
         steps.append(f'{_literal(f"Thought: {moves.lead_in}")} line "\\nAnswer: " text')
     elif moves.answers:
@@ -61,10 +67,15 @@ def _exact_call(call: Call) -> str:
     return _literal(f"{call.name}({arguments})")
 
 
-def _sum_call(tool: ToolSpec, operands: Sequence[str]) -> str:
+def _sum_call(tool: ToolSpec, moves: Moves) -> str:
     opening = f'{tool.name}({tool.parameters["required"][0]}="'
-    sums = [f'"{a} {sign} {b}"' for a, b in permutations(operands, 2) for sign in "+-*/"]
-    return f'{_literal(opening)} {_either(sums or ["sum"])} "\\")"'
+    expression = "sum"
+    if moves.sums:
+        expression = _either([_literal(each) for each in moves.sums])
+    elif moves.numbers:
+        number = _either([_literal(each) for each in moves.numbers])
+        expression = f'{number} (" " [-+*/] " " {number}){{1,3}}'
+    return f'{_literal(opening)} {expression} "\\")"'
 
 
 def _fields(schema: dict[str, Any], label: str) -> str:

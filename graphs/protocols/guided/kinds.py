@@ -1,6 +1,7 @@
 """Tell from a tool's name and description what it is for."""
 
 import re
+from collections.abc import Sequence
 
 from reactgraph.graphs.protocols.guided.english import stems, words
 from reactgraph.graphs.protocols.step import ToolSpec
@@ -8,7 +9,8 @@ from reactgraph.graphs.protocols.step import ToolSpec
 _LOOKS_UP = re.compile(
     "get|gets|find|finds|search|searches|list|lists|look|looks|lookup|show|shows|read|reads|fetch"
     "|retrieve|retrieves|give|gives|return|returns|tell|tells|the|how|what|which|who|when|where"
-    "|whether|a|an|current|details|info|information"
+    "|whether|a|an|current|details|info|information|describe|describes|say|says|count|counts"
+    "|provide|provides|display|displays|view|obtain|locate|identify|summarise|summarize"
 )
 _CHANGES = re.compile(
     "add|approve|book|buy|cancel|charge|create|delete|edit|execute|insert|move|pay|place|post"
@@ -19,9 +21,24 @@ _CHANGES = re.compile(
 _RECORD = re.compile("(?:book|call|order|refund|schedule|transfer) (?:details|info|lookup|status)")
 # "Price of an item" describes a result. "Launch the rocket" is a command.
 _NOUN_PHRASE = re.compile(
-    r"(?:[\w-]+(?: [\w-]+)?, )*(?:(?!the |an? )[\w'-]+ ){1,4}(?:of|for|between) ", re.IGNORECASE
+    r"(?:[\w-]+(?: [\w-]+)?, )*(?:(?!the |an? )[\w'-]+ ){1,4}(?:of|for|between) "
+    r"|(?:[\w-]+(?: [\w-]+)?, ){2}(?:(?!the |an? )[\w'-]+ ){1,7}(?:of|for) |\w+ \w+ed by an? ",
+    re.IGNORECASE,
+)
+# "Check in a guest" and "Report a fault" change something.
+_ENQUIRY = re.compile(
+    r"checks? (?!in\b|out\b|off\b)|reports? (?:how|wh\w+|(?:the |an? )?\w+'s) |\w+'s ", re.I
+)
+# "… of an employee", "an employee's …"
+_INPUT = re.compile(r"\b(?:of|for|between|by|in|on) (?:an?|one|two) (?:given )?\w+|\w+'s\b")
+_GENERIC = stems(
+    "name full id code number query title reference ref key text info information detail record"
+    " lookup profile summary describe fetch spec"
 )
 _ARITHMETIC = re.compile(r"calculat|arithmetic|\bmaths?\b|mathematical", re.IGNORECASE)
+_KEY_WORDS = {"id", "code", "number", "no", "sku", "isbn", "ref", "reference"}
+# Codes that a model knows without looking them up.
+_KNOWN_CODES = re.compile("currency|country|language|airport|iata|iso|state")
 _OWN = re.compile("document|passage|knowledge base|handbook", re.IGNORECASE)
 _PROSE = re.compile(rf"{_OWN.pattern}|article|\bweb\b", re.IGNORECASE)
 
@@ -40,7 +57,7 @@ def is_look_up(tool: ToolSpec) -> bool:
     if is_calculator(tool) or any(map(_CHANGES.fullmatch, leading)):
         return False
     return any(map(_LOOKS_UP.fullmatch, leading + name[-1:])) or bool(
-        _NOUN_PHRASE.match(tool.description)
+        _NOUN_PHRASE.match(tool.description) or _ENQUIRY.match(tool.description)
     )
 
 
@@ -65,6 +82,60 @@ def topics(tool: ToolSpec) -> set[str]:
 def subjects(tool: ToolSpec) -> set[str]:
     """What a tool is named for, and what it takes."""
     return stems(" ".join([tool.name, *tool.parameters.get("required", ())]))
+
+
+def telling(text: str) -> set[str]:
+    """What a name says about a kind of thing: the "order" of `order_id`."""
+    return stems(text) - _GENERIC
+
+
+def kind_taken(tool: ToolSpec, parameter: str) -> set[str]:
+    """The `name` of `get_club` is a club."""
+    described = " ".join(_INPUT.findall(tool.description)[:1])
+    named = words(tool.name)
+    # `student_courses(name)` takes a student, and `course_info(title)` a course.
+    is_owner_first = len(named) == 2 and all(map(telling, named)) and named[1].endswith("s")
+    return telling(parameter) or telling(f"{named[0] if is_owner_first else tool.name} {described}")
+
+
+def takes(tool: ToolSpec) -> set[str]:
+    return set().union(*(kind_taken(tool, p) for p in tool.parameters.get("required", ())))
+
+
+def takes_one(tool: ToolSpec) -> bool:
+    return len(tool.parameters.get("required", ())) < 2
+
+
+def gives(tool: ToolSpec) -> set[str]:
+    """What its results are said to hold."""
+    return telling(f"{tool.name} {_INPUT.sub('', tool.description)}") - takes(tool)
+
+
+def finds(tool: ToolSpec, other: ToolSpec) -> bool:
+    """Whether it is named for what the other takes, as `orders_by_customer` for `get_order`."""
+    named = telling(tool.name)
+    gives_ids = is_keyed(other) and not is_keyed(tool) and "id" in stems(tool.description)
+    return tool is not other and bool((named if gives_ids else named - takes(tool)) & takes(other))
+
+
+def sources(goals: Sequence[ToolSpec], tools: Sequence[ToolSpec]) -> list[ToolSpec]:
+    """The tools that lead to a goal, directly or through others."""
+    direct = [
+        tool
+        for tool in tools
+        if tool not in goals
+        and any(finds(tool, goal) or gives(tool) & takes(goal) for goal in goals)
+    ]
+    return [*direct, *sources([*goals, *direct], tools)] if direct else []
+
+
+def is_key(parameter: str) -> bool:
+    """Whether a parameter takes an id, which no model can guess."""
+    return bool(_KEY_WORDS.intersection(words(parameter))) and not _KNOWN_CODES.search(parameter)
+
+
+def is_keyed(tool: ToolSpec) -> bool:
+    return any(map(is_key, tool.parameters.get("required", ())))
 
 
 def _takes_query(tool: ToolSpec) -> bool:

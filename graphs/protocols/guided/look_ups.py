@@ -3,19 +3,27 @@
 import re
 from collections.abc import Sequence
 
-from reactgraph.graphs.protocols.guided.candidates import possible_calls
+from reactgraph.graphs.protocols.guided.chains import links, towards
 from reactgraph.graphs.protocols.guided.english import (
-    ASKS_AMOUNT,
-    NUMBER,
-    SPELLED,
-    are_paired,
+    WANTS_EVERY,
     mentions,
     stems,
 )
-from reactgraph.graphs.protocols.guided.kinds import is_search, subjects, topics
-from reactgraph.graphs.protocols.guided.options import as_asked, named_options, without_guesses
+from reactgraph.graphs.protocols.guided.grammar import Moves
+from reactgraph.graphs.protocols.guided.kinds import (
+    finds,
+    gives,
+    is_search,
+    takes_one,
+    topics,
+)
+from reactgraph.graphs.protocols.guided.next_calls import calls_to, unmade, unmade_calls
+from reactgraph.graphs.protocols.guided.options import as_asked, named_options
+from reactgraph.graphs.protocols.guided.pairs import has_two_sides
 from reactgraph.graphs.protocols.guided.progress import Progress
 from reactgraph.graphs.protocols.step import Call, ToolSpec
+
+_WANTS_OTHERS = re.compile(r"\b(?:other|else|also|same)\b", re.I)
 
 
 def corrections(progress: Progress) -> list[Call]:
@@ -23,13 +31,16 @@ def corrections(progress: Progress) -> list[Call]:
     last = progress.results[-1]
     args = last.call.args
     blamed = [name for name in args if len(args) == 1 or mentions(last.text, str(args[name]))]
+    # An error that quotes "rabbit vaccination" does not blame "rabbit".
+    quoted = [str(args[name]) for name in blamed]
+    blamed = [n for n in blamed if sum(mentions(text, str(args[n])) for text in quoted) < 2]
     if not (last.failed and last.is_from(progress.look_ups) and len(blamed) == 1):
         return []
     listed = re.split(r"""[,:.;\[\]'"]+ ?| or """, last.text)
     known = "\n".join([progress.question, *(result.text for result in progress.found)])
     offered = [item for item in listed if stems(item) and mentions(known, item)]
     calls = [Call(last.call.name, {**args, blamed[0]: o}) for o in offered if not o.isdecimal()]
-    return as_asked(progress.question, _unmade(progress, calls)) if "," in last.text else []
+    return as_asked(progress.question, unmade(progress, calls)) if "," in last.text else []
 
 
 def second_search(progress: Progress) -> list[Call]:
@@ -39,33 +50,32 @@ def second_search(progress: Progress) -> list[Call]:
     return [Call(first.name, {next(iter(first.args)): query})] if query else []
 
 
-def look_ups_due(progress: Progress) -> list[Call]:
+def look_ups_due(progress: Progress) -> Moves | None:
     """Calls for what the question names or asks for, and no result has covered."""
     look_ups = [t for t in progress.look_ups if not (progress.searched and is_search(t))]
-    untried = [tool for tool in look_ups if not progress.has_tried(tool)]
+    untried = [t for t in look_ups if not (progress.has_tried(t) or _leads_back(progress, t))]
     promising = [tool for tool in untried if progress.missing & topics(tool)]
-    if calls := _for_open_names(progress, look_ups, untried, promising):
-        return calls
-    if not progress.found:
-        return []
-    if calls := _other_options(progress):
-        return calls
-    if progress.sums or progress.has_pair:
-        return _calls(progress, promising, labelled_only=True)
-    if promising:
-        # Where the promising tool lacks an id, another look-up may give it.
-        needed = stems(" ".join(p for t in promising for p in t.parameters.get("required", ())))
-        sources = [tool for tool in untried if needed <= topics(tool)]
-        labelled = _calls(progress, promising, labelled_only=True)
-        tiers = (_calls(progress, tools) for tools in (promising, sources, untried))
-        return labelled or next(filter(None, tiers), [])
-    # "Which hall?" is answered by a hall's name, and needs none of its details.
-    asked = stems(re.sub(r"(?i)\b(?:which|what) \w+", "", progress.question))
-    asked = asked.difference(*map(subjects, progress.used))
-    named = [tool for tool in untried if progress.missing and asked & stems(tool.name)]
-    if calls := _calls(progress, named, labelled_only=True):
-        return calls
-    return _calls(progress, untried, labelled_only=True) if _lacks_amount(progress) else []
+    untried = [t for t in untried if t.parameters.get("required") or t in promising]
+    calls = _for_open_names(progress, look_ups, untried, promising)
+    if calls := calls or _other_options(progress) or _rest_of_list(progress):
+        return Moves(calls=calls)
+    if progress.sums or progress.rivals:
+        aimed = [tool for tool in promising if progress.missing & progress.focus & gives(tool)]
+        is_vague = not (progress.focus or progress.rivals)
+        calls = calls_to(progress, promising if is_vague else aimed, "labelled")
+    elif (
+        promising and not progress.is_answered and (moves := towards(progress, promising, untried))
+    ):
+        return moves
+    else:
+        calls = links(progress, untried)
+    return Moves(calls=calls) if calls else None
+
+
+def _leads_back(progress: Progress, tool: ToolSpec) -> bool:
+    """After a service's record, the services of its driver are only the same again."""
+    is_reverse = any(finds(tool, used) for used in progress.used)
+    return is_reverse and not (progress.open_names or _WANTS_OTHERS.search(progress.question))
 
 
 def _for_open_names(
@@ -76,22 +86,33 @@ def _for_open_names(
 ) -> list[Call]:
     # A tool that took one of the question's names will take the next.
     again = [tool for tool in look_ups if any(hit.is_from([tool]) for hit in progress.hits)]
-    is_pair = any(
-        are_paired(name, text, progress.question)
-        for name in progress.open_names
-        for hit in progress.hits
-        for text in hit.arguments
-    )
-    tiers = (again if is_pair else (), promising, again, untried, look_ups)
-    for tools in (promising,) if progress.searched else tiers:
-        if calls := [c for c in _calls(progress, tools) if _takes_any(c, progress.open_names)]:
-            return calls
+    if progress.searched:
+        tiers = [promising]
+    elif has_two_sides(progress.question):
+        tiers = [again, promising, untried, look_ups]
+    elif not all(map(takes_one, promising)):
+        tiers = [promising]  # the name can wait for the other argument
+    else:
+        tiers = [promising, again, untried, look_ups]
+    for tools in tiers:
+        calls = unmade_calls(progress, tools, "fresh")
+        if calls := [call for call in calls if _takes_any(call, progress.open_names)]:
+            return as_asked(progress.question, calls)
     return []
 
 
-def _lacks_amount(progress: Progress) -> bool:
-    has_figure = any(NUMBER.search(r.text) or SPELLED.search(r.text) for r in progress.found)
-    return bool(ASKS_AMOUNT.search(progress.question)) and not (has_figure or progress.searched)
+def _rest_of_list(progress: Progress) -> list[Call]:
+    """For "the oldest" or "in total", what was done for one item is done for the others."""
+    last = progress.found[-1]
+    lists = [[value.text for value in r.values] for r in progress.found if r.is_bare]
+    calls = [
+        Call(last.call.name, {**last.call.args, parameter: item})
+        for parameter, value in last.call.args.items()
+        for items in lists
+        if value in items
+        for item in items
+    ]
+    return unmade(progress, calls) if WANTS_EVERY.search(progress.question) else []
 
 
 def _other_options(progress: Progress) -> list[Call]:
@@ -108,26 +129,5 @@ def _other_options(progress: Progress) -> list[Call]:
     ]
 
 
-def _calls(
-    progress: Progress, tools: Sequence[ToolSpec], *, labelled_only: bool = False
-) -> list[Call]:
-    seen = [value for result in progress.found for value in result.values]
-    asked = () if labelled_only else progress.asked
-    question = progress.question
-    tools = without_guesses(tools, question)
-    calls = [c for t in tools for c in possible_calls(t, question, asked, seen, labelled_only)]
-    return as_asked(question, _unmade(progress, calls))
-
-
-def _unmade(progress: Progress, calls: Sequence[Call]) -> list[Call]:
-    made = {_identity(result.call) for result in progress.results}
-    return [call for call in calls if _identity(call) not in made]
-
-
 def _takes_any(call: Call, names: Sequence[str]) -> bool:
     return any(mentions(str(value), name) for value in call.args.values() for name in names)
-
-
-def _identity(call: Call) -> tuple[str, ...]:
-    """The same for two calls that differ only in case, or in the order of their arguments."""
-    return (call.name, *sorted(str(value).casefold() for value in call.args.values()))

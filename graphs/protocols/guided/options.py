@@ -23,16 +23,28 @@ def options(tool: ToolSpec, parameter: str) -> list[Any]:
     required = tool.parameters.get("required", ())
     # A lone parameter's description says what to search by, as in "by title or author".
     text = f"{tool.description}. {parameter} {schema.get('description', '')}"
-    for match in _ALTERNATIVES.finditer(text) if len(required) > 1 else ():
+    for match in _ALTERNATIVES.finditer(text):
+        listed = [item for item in re.findall(r"[\w-]+", match[0]) if item != "or"]
+        if len(required) < 2:
+            if re.search(r"(?:\bfor |: |\()$", text[: match.start()]) and len(listed) > 2:
+                return listed
+            continue
         before = (stems(word) for word in reversed(words(text[: match.start()])))
-        owners = (name for word in before for name in required if word & stems(name))
+        after = map(stems, re.findall(r"^ (\w+)", text[match.end() :]))  # "red or white wine"
+        owners = (name for word in (*after, *before) for name in required if word & stems(name))
         if next(owners, None) == parameter:
-            return [item for item in re.findall(r"[\w-]+", match[0]) if item != "or"]
+            return listed
     return []
 
 
 def named_options(tool: ToolSpec, parameter: str, question: str) -> list[Any]:
     return [value for value in options(tool, parameter) if mentions(question, str(value))]
+
+
+def names_an_option(tool: ToolSpec, question: str) -> bool:
+    """Whether the question has a proper name that only this tool's list explains."""
+    listed = (named_options(tool, p, question) for p in tool.parameters.get("required", ()))
+    return any(str(value).istitle() for values in listed for value in values)
 
 
 def without_guesses(tools: Sequence[ToolSpec], question: str) -> list[ToolSpec]:

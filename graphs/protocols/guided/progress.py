@@ -6,22 +6,29 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reactgraph.graphs.protocols.guided import english
-from reactgraph.graphs.protocols.guided.candidates import is_key
 from reactgraph.graphs.protocols.guided.english import NUMBER, YEAR, mentions, stems
+from reactgraph.graphs.protocols.guided.focus import focus
 from reactgraph.graphs.protocols.guided.kinds import (
     is_calculator,
+    is_key,
+    is_keyed,
     is_look_up,
     is_search,
     subjects,
     topics,
 )
+from reactgraph.graphs.protocols.guided.pairs import paired_with
 from reactgraph.graphs.protocols.guided.passages import Findings
 from reactgraph.graphs.protocols.guided.results import Result
 from reactgraph.graphs.protocols.step import ToolSpec
 
 # Words that any question and any tool may share.
-_EVERYDAY = stems("name id code number hour day week month year time")
+EVERYDAY = stems("name id code number hour day week month year time")
+_SPANS_OF_TIME = stems("minute hour day week")
 _ANYONE = stems("person people thing")
+_LEFT_OUT = re.compile(
+    r"\b(?:without|excluding|ignoring|leaving out|not counting) [\w ]+|\bnumber of\b", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -71,9 +78,12 @@ class Progress:
     def is_about_tools(self) -> bool:
         return bool(
             any(self.speaks_of(tool) for tool in self.tools if tool not in self.calculators)
-            or english.CODE.search(self.question)
-            or self._numeric_ids
+            or self.has_id
         )
+
+    @cached_property
+    def has_id(self) -> bool:
+        return bool(english.CODE.search(self.question) or self._numeric_ids)
 
     @cached_property
     def is_private(self) -> bool:
@@ -85,12 +95,14 @@ class Progress:
         """Whatever in the question could be an argument."""
         named = english.names(self.question)
         forms = [form for name in named for form in english.with_nouns(name, self.question)]
-        return [*forms, *self._numeric_ids, *self._pairs]
+        singulars = [pair[:-1] for pair in self._pairs if re.search("[^s]s$", pair)]
+        return [*forms, *self._numeric_ids, *self._pairs, *singulars]
 
     @cached_property
     def open_names(self) -> list[str]:
         """Names that no result has covered. After a first find, one miss gives a name up."""
         described = " ".join(f"{tool.name} {tool.description}" for tool in self.tools)
+        described = english.CODE.sub("", described)  # those are examples
         since = self.results.index(self.found[0]) if self.found else len(self.results)
         missed = [text for r in self.results[since:] if r.failed for text in r.arguments]
         spent = " ".join([described, *missed, *self._passed, *(r.text for r in self.found)])
@@ -111,15 +123,45 @@ class Progress:
         return [n for n in numbers if n not in spent and not (prose and describes(n))]
 
     @cached_property
+    def wanted(self) -> set[str]:
+        """What the question is about."""
+        return stems(_LEFT_OUT.sub("", self.question)) - stems("name")
+
+    @cached_property
     def missing(self) -> set[str]:
         """What the question is about, and neither a result nor the tool that gave it is."""
         texts = "\n".join([*self._passed, *(result.text for result in self.found)])
-        missing = stems(self.question) - stems(texts).union(_ANYONE, *map(topics, self.used))
+        missing = self.wanted - stems(texts).union(_ANYONE, *map(topics, self.used))
         asks_who = re.search(r"\bwho\b", self.question, re.I) or (
             re.search(r"\b(?:name|called)\b", self.question) and english.CODE.search(texts)
         )
         has_person = any(" " in name for name in english.names(texts))
+        if self.focus and self.focus <= missing & _SPANS_OF_TIME:
+            missing |= stems("length time").difference(*map(topics, self.used))
         return missing | (stems("name") if asks_who and not has_person else set())
+
+    @cached_property
+    def focus(self) -> set[str]:
+        return focus(self.question)
+
+    @cached_property
+    def is_answered(self) -> bool:
+        """Whether some result is of the kind that is asked for."""
+        texts = "\n".join(result.text for result in self.found)
+        if self.found and (last := self.found[-1]).is_bare:
+            if len(last.values) > 1 and english.WANTS_EVERY.search(self.question):
+                return False
+            ids_of = re.findall(r"(\w+) (?:id|code|number|reference)s?\b", self.question, re.I)
+            if stems(" ".join(ids_of)) & stems(last.call.name):
+                return True
+        if stems(" ".join(english.names(self.question, certain=True))) & self.missing:
+            return False
+        described = (
+            topics(t) - stems(" ".join(t.parameters.get("required", ()))) for t in self.used
+        )
+        covered = stems(texts).union(*described)
+        covered |= stems("year") if YEAR.search(texts) else set()
+        return bool(self.focus) and self.focus <= covered
 
     @cached_property
     def hits(self) -> list[Result]:
@@ -132,14 +174,18 @@ class Progress:
         ]
 
     @cached_property
-    def has_pair(self) -> bool:
-        """Whether one tool gave figures for two things that the question names."""
-        sources = [
-            hit.call.name
-            for hit in self.hits
-            if hit not in self.searched and NUMBER.search(hit.text)
+    def rivals(self) -> list[Result]:
+        """Where one tool gave figures for several things, named by the question or in one list."""
+        listed = {value.text for r in self.found if r.is_bare for value in r.values}
+        alike = [
+            result
+            for result in self.found
+            if (result in self.hits or listed.intersection(result.arguments))
+            and result not in (*self.searched, *self.sums)
+            and not result.is_bare
+            and NUMBER.search(result.text)
         ]
-        return len(sources) == 2 and sources[0] == sources[1]
+        return alike if len(alike) > 1 and len({r.call.name for r in alike}) == 1 else []
 
     @cached_property
     def has_operands(self) -> bool:
@@ -148,7 +194,7 @@ class Progress:
         return bool(others or (NUMBER.fullmatch(first) and not YEAR.fullmatch(first)))
 
     def speaks_of(self, tool: ToolSpec) -> bool:
-        return bool(stems(self.question) & topics(tool) - _EVERYDAY)
+        return bool(stems(self.question) & topics(tool) - EVERYDAY)
 
     def has_tried(self, tool: ToolSpec) -> bool:
         """A miss before the latest find says nothing: the tool may have lacked its argument."""
@@ -175,7 +221,7 @@ class Progress:
         )
         labelled = re.findall(r"([A-Za-z]+) (?:is |no\. )?#?(\d+)(?![\w-]|[.,]\d)", self.question)
         # In "Who cleans 207?" the number is no amount.
-        takes_ids = any(is_key(p) for t in self.look_ups for p in t.parameters.get("required", ()))
+        takes_ids = any(map(is_keyed, self.look_ups))
         is_bare = takes_ids and re.match(r"(?:who|where)\b(?!.*\d.*\D\d)", self.question, re.I)
         return [
             number
@@ -191,7 +237,8 @@ class Progress:
             for result in self.found
             if result.is_from(self.look_ups) and result not in self.searched
             for text in filter(None, result.arguments)
-            for other in english.paired_with(text, self.question, described)
+            for other in paired_with(text, self.question, described)
+            if not any(mentions(other, passed) for passed in self._passed if passed)
         ]
 
     @cached_property

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from reactgraph.graphs.protocols.guided.english import FILLER, clauses, names, things
+from reactgraph.graphs.protocols.guided.english import FILLER, clauses, names, stems, things, words
+from reactgraph.graphs.protocols.guided.kinds import telling
 from reactgraph.graphs.protocols.step import Call, ToolSpec
 
 _NOTHING = re.compile(
     r"\W*(?:error\b|unknown\b|no \w+ |none\W*$|null$|$)|.*\b(?:not found|returned nothing)", re.I
 )
-_LABELLED = re.compile(r"(?=\b([A-Za-z_]+)(?::|=| is)? +#?([\w-]+))")
+_LABELLED = re.compile(
+    r"(?=\b([A-Za-z_]+)(?::|=| is)? +#?([\w-]+)((?: [a-z]+){1,2}(?=[,;.\n]| \||$))?)"
+)
 _FIELD = re.compile(r"[A-Za-z_ ]{1,30}: [^:,;]+")
 _LONGEST_MISS = 200
 _LONGEST_VALUE = 60
@@ -72,6 +75,7 @@ class Result:
             return ", ".join(data)
         lines = self.text.splitlines()
         text = ", ".join(lines) if all(map(_FIELD.fullmatch, lines)) else self.text
+        text = text if "\n" in text else text.replace(" | ", ", ")
         return re.sub(r"(?:^|(?<= ))(\w+)=(?=\w)", r"\1: ", text)
 
     @property
@@ -81,18 +85,25 @@ class Result:
     @cached_property
     def values(self) -> list[Value]:
         passed = [
-            Value(str(value), name, was_passed=True) for name, value in self.call.args.items()
+            Value(str(value), name if telling(name) else self.call.name, was_passed=True)
+            for name, value in self.call.args.items()
         ]
         is_sentence = self._data is None and self.text.endswith(".") and "\n" not in self.text
         unnamed = map(Value, things(self.text) if is_sentence else ())
         # Bare names take the place of the words that found them.
-        values = self._returned if self.is_bare else [*self._returned, *unnamed, *passed]
+        values = self._listed if self.is_bare else [*self._returned, *unnamed, *passed]
         return [each for each in values if 0 < len(each.text) <= _LONGEST_VALUE]
 
     @property
     def is_bare(self) -> bool:
         """Whether it is names and nothing else."""
-        return self.body == ", ".join(value.text for value in self._returned)
+        return self.body.replace("\n", ", ") == ", ".join(value.text for value in self._returned)
+
+    @property
+    def _listed(self) -> list[Value]:
+        """Those of `rooms_by_floor(floor)` are rooms."""
+        label = " ".join(word for word in words(self.call.name) if word not in self.call.args)
+        return [Value(value.text, label) for value in self._returned]
 
     @cached_property
     def _returned(self) -> list[Value]:
@@ -120,8 +131,11 @@ def _in_data(data: Any, label: str) -> Iterator[Value]:
 def _in_text(text: str) -> Iterator[Value]:
     named = names(text)
     for name in named:
-        before = text[: text.find(name)]
-        yield Value(name, " ".join(re.split(r"[,;(\n]|\. ", before)[-1].split()[-2:]))
-    for label, word in _LABELLED.findall(text):
+        before, _, after = text.partition(name)
+        label = re.split(r"[,;(|\n]|\. ", before)[-1].split()[-2:]
+        is_counted = label and label[-1].isdecimal()  # "18 Hosta plants"
+        yield Value(name, " ".join(after.split()[:1] if is_counted else label))
+    for label, word, rest in _LABELLED.findall(text):
         if word not in FILLER and not any(word in name for name in named):
-            yield Value(word, label, needs_label=True)
+            is_phrase = word.islower() and all(map(stems, rest.split()))
+            yield Value(word + rest if is_phrase else word, label, needs_label=True)
