@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
@@ -36,7 +37,12 @@ def _ballot(answer: str) -> _Ballot:
 
 
 def majority(answers: Sequence[str]) -> tuple[int, int]:
-    """The position of the answer with the most support (the first of a tie), and its votes."""
+    """The position of the answer with the most support, and its votes.
+
+    A tie goes to the answer whose numbers most others share, and then to the first.
+    """
     ballots = [_ballot(answer) for answer in answers]
     votes = [sum(other.supports(ballot) for other in ballots) for ballot in ballots]
-    return votes.index(max(votes)), max(votes)
+    numbers = Counter(ballot.numbers for ballot in ballots if ballot.numbers)
+    winner = max(range(len(votes)), key=lambda at: (votes[at], numbers[ballots[at].numbers] or 1))
+    return winner, votes[winner]

@@ -11,7 +11,7 @@ from reactgraph.graphs.protocols.base import Brief, Protocol
 from reactgraph.graphs.protocols.guided import GuidedProtocol
 from reactgraph.graphs.protocols.json import JsonProtocol
 from reactgraph.graphs.protocols.native import NativeProtocol
-from reactgraph.graphs.protocols.text import DirectProtocol, TextProtocol
+from reactgraph.graphs.protocols.text import DirectProtocol, LocalThoughtProtocol, TextProtocol
 
 _Build = Callable[[Runnable[Any, Any], Brief], Protocol]
 _PROTOCOLS: dict[str, _Build] = {
@@ -28,7 +28,7 @@ def choose_protocols(name: str, speaker: Speaker, brief: Brief) -> dict[str, Pro
     model, toolless = speaker.model, replace(brief, tools=(), choose_strategy=False)
     protocols: dict[str, Protocol] = {
         "direct": DirectProtocol(model, toolless),
-        "cot": TextProtocol(model, toolless),
+        "cot": (LocalThoughtProtocol if speaker.is_local else TextProtocol)(model, toolless),
     }
     if name == "auto":
         protocols["fallback"] = TextProtocol(model, brief)

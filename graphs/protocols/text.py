@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.protocols.base import Brief, WrittenProtocol, describe_tools
-from reactgraph.graphs.protocols.reader import answer_so_far, read_step, render_step
+from reactgraph.graphs.protocols.reader import LABELS, answer_so_far, read_step, render_step
 from reactgraph.graphs.protocols.step import Step
 
 
@@ -28,6 +29,15 @@ class TextProtocol(WrittenProtocol):
 
     def draft(self, partial_reply: str) -> str:
         return answer_so_far(partial_reply, labelled=True)
+
+
+class LocalThoughtProtocol(TextProtocol):
+    """Chain of thought under a grammar. Without one, the local model often ends on its thought."""
+
+    def arguments(self, history: list[BaseMessage], *, closing: bool) -> dict[str, Any]:
+        labels = LABELS[self.prompts.language]
+        thought = "" if closing else f'"{labels.thought}:" text "\\n" '
+        return {"grammar": f'root ::= {thought}"{labels.final_answer}:" text\ntext ::= [^\\x00]+'}
 
 
 class DirectProtocol(TextProtocol):

@@ -5,9 +5,11 @@ from langchain_core.messages import AIMessage
 
 from reactgraph import Budget, Prompts, Reflexion, Strategy, create_agent, simulated_action
 from reactgraph.evaluators import grounded
+from reactgraph.graphs.voting import majority
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import add, both_ways, invoke, steps
+from support.guided import Local
 
 STRENGTHS = simulated_action("AnalyzeStrengths", "List a company's strengths.")
 
@@ -196,3 +198,16 @@ def test_wrong_settings_are_refused():
         build("tree", [])
     with pytest.raises(ValueError, match="samples"):
         Strategy("cot-sc", samples=0)
+
+
+def test_the_local_model_cannot_end_a_chain_of_thought_without_its_answer():
+    model = Local(["Thought: 6 + 7\nFinal Answer: 13"])
+    create_agent(model, strategy="cot").invoke("6 + 7?")
+    assert '"Thought:" text "\\n" "Final Answer:" text' in model.requests[0].options["grammar"]
+    other = ScriptedModel(["Final Answer: 13"])
+    create_agent(other, strategy="cot").invoke("6 + 7?")
+    assert "grammar" not in other.requests[0].options
+
+
+def test_a_tied_vote_goes_to_the_number_that_most_samples_give():
+    assert majority(["He has 4 left", "She makes 18 a day", "It earns her 18"]) == (1, 1)
