@@ -130,6 +130,7 @@ def test_the_earlier_year_is_the_longer_service():
         ("How many more beds has Elm than Birch?", TWO_ROOMS, "6 - 4"),
         ("How many beds have Birch and Elm in total?", TWO_ROOMS, "4 + 6"),
         ("How many beds are still free in Elm?", TWO_ROOMS[1:], "6 - 2"),
+        ("If we take out 2 beds of Elm, how many are left?", TWO_ROOMS[1:], "6 - 2"),
         ("What does the room cost for Mira Holt's stay?", (*STAY, TWO_ROOMS[0]), "3 * 40"),
         (
             "What do 3 breakfasts and two suppers cost?",
@@ -151,3 +152,9 @@ def test_a_rate_that_is_asked_for_is_not_multiplied():
 def test_a_freer_sum_takes_only_numbers_that_were_given_or_found():
     request = last_request("What do 5 suppers cost with 4 EUR off?", 'meal_price("supper")')
     assert '("12" | "5" | "4")' in moves(request) and " sum " not in moves(request)
+
+
+def test_a_bill_is_not_calculated_before_its_prices_are_known():
+    assert tools_in(last_request("What do 3 suppers and 2 lunches cost?")) >= {"meal_price"}
+    assert "calculator" not in tools_in(last_request("What do 3 suppers and 2 lunches cost?"))
+    assert "calculator" in tools_in(last_request("What do 3 suppers at 12 EUR each cost?"))

@@ -28,6 +28,7 @@ _DIFFERENCE = re.compile(
     r"|how (?:many|much) (?:(?:\w+ )?(?:more|fewer|less|after|before)|.* than))\b",
     re.I,
 )
+_LEFT_OVER = re.compile(r"\b(?:left|remain)(?: over| there| in stock)?\?", re.I)
 _PRODUCT = re.compile(r"\b(?:average|worth|value|revenue|takings|sales)\b", re.I)
 # These take more than one sign between two numbers.
 _SCALES = re.compile(
@@ -83,7 +84,9 @@ def plain_sum(progress: Progress) -> Sum:
     numbers = [*(figure.number for figure in figures), *given]
     if len(numbers) != 2 or not figures:
         return Sum()
-    if not given and (REMAINDER.search(question) or _DIFFERENCE.search(question)):
+    if _LEFT_OVER.search(question) or (
+        not given and (REMAINDER.search(question) or _DIFFERENCE.search(question))
+    ):
         return Sum(figures, [_difference(numbers)])
     products = [f"{a} {sign} {b}" for a, b in permutations(numbers) for sign in "+*/"]
     return Sum(figures, [*products, _difference(numbers)])

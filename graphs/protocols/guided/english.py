@@ -104,8 +104,10 @@ def stems(text: str) -> set[str]:
 
 
 def label_stems(label: str) -> set[str]:
-    """What a figure's label measures. A year of birth tells an age."""
-    return stems(label) | ({"age"} if {"born", "founded", "built"} & set(words(label)) else set())
+    """What a figure's label measures. A year of birth tells an age, and pages per hour a speed."""
+    found = stems(label) | stems("age" if {"born", "founded", "built"} & set(words(label)) else "")
+    is_speed = re.search(r"per (?:hour|minute|second)", label) and "pric" not in found
+    return found | stems("speed" if is_speed else "")
 
 
 def _stem(word: str) -> str:

@@ -1,5 +1,6 @@
 """The moves that are open while nothing has been found."""
 
+import re
 from collections.abc import Sequence
 
 from reactgraph.graphs.protocols.guided.actions import actions_for, is_told_to
@@ -21,6 +22,7 @@ from reactgraph.graphs.protocols.guided.progress import EVERYDAY, Progress
 from reactgraph.graphs.protocols.guided.spans import held_to_question
 from reactgraph.graphs.protocols.step import Call, ToolSpec
 
+_MONEY = re.compile(r"[$£€¥]|\d (?:EUR|USD|GBP|euro|dollar|pound|each|apiece)|\bat \d", re.I)
 _LONGEST_QUERY = 300
 _LONGEST_GREETING = 3  # words
 
@@ -41,11 +43,7 @@ def first_moves(progress: Progress) -> Moves:
     is_own = any(map(searches_own_texts, searches)) and not is_greeting
     must_look = bool(ready) and (progress.is_about_tools or is_own)
     is_named = bool(progress.open_names)
-    is_priced = TOTAL.search(question) or progress.focus == stems("price")
-    needs_record = len(progress.open_numbers) < 2 and (must_look or is_priced)
-    calculates = not progress.look_ups or (
-        has_figures and not (ready and (is_named or needs_record))
-    )
+    calculates = not progress.look_ups or (has_figures and not (ready and _needs_record(progress)))
     if is_told or must_look or (ready and progress.is_private):
         doubt = MUCH_DOUBT
     elif is_named or actions:
@@ -80,6 +78,17 @@ def after_misses(progress: Progress, *, is_last: bool) -> Moves:
         answers=True,
         doubt=MUCH_DOUBT if is_own or progress.is_about_tools else SOME_DOUBT,
     )
+
+
+def _needs_record(progress: Progress) -> bool:
+    """Whether the question's own numbers are too few. Offered a calculator, the model adds more."""
+    question, asks_price = progress.question, progress.focus == stems("price")
+    if progress.open_names or (
+        asks_price and progress.is_about_tools and not _MONEY.search(question)
+    ):
+        return True
+    is_open = progress.is_about_tools or asks_price or TOTAL.search(question)
+    return len(progress.open_numbers) < 2 and bool(is_open)
 
 
 def _ready(progress: Progress) -> list[ToolSpec]:

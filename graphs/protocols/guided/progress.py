@@ -120,7 +120,11 @@ class Progress:
             phrase = re.search(rf"{re.escape(number)}\W*\w*", self.question)
             return bool(YEAR.fullmatch(number) or (phrase and phrase[0].casefold() in prose))
 
-        return [n for n in numbers if n not in spent and not (prose and describes(n))]
+        return [
+            n
+            for n in numbers
+            if {n, n.replace(",", "")}.isdisjoint(spent) and not (prose and describes(n))
+        ]
 
     @cached_property
     def wanted(self) -> set[str]:
