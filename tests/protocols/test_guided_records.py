@@ -158,3 +158,12 @@ def test_a_bill_is_not_calculated_before_its_prices_are_known():
     assert tools_in(last_request("What do 3 suppers and 2 lunches cost?")) >= {"meal_price"}
     assert "calculator" not in tools_in(last_request("What do 3 suppers and 2 lunches cost?"))
     assert "calculator" in tools_in(last_request("What do 3 suppers at 12 EUR each cost?"))
+
+
+@pytest.mark.parametrize(
+    ("question", "is_dated"),
+    [("In what year did Li Wen join?", False), ("When does Li Wen next work?", True)],
+)
+def test_todays_date_is_not_shown_beside_a_recorded_one(question, is_dated):
+    request = last_request(question, 'keeper_info("Li Wen")')
+    assert bool(re.search(r"\d{4}-\d\d-\d\d", request.messages[-1].text)) == is_dated

@@ -14,6 +14,7 @@ from langchain_core.runnables import Runnable
 from reactgraph.graphs.log import is_from_user, question_index
 from reactgraph.graphs.protocols.base import Brief, Protocol, describe_tools
 from reactgraph.graphs.protocols.guided.evidence import evidence
+from reactgraph.graphs.protocols.guided.focus import asks_recorded_date
 from reactgraph.graphs.protocols.guided.grammar import Moves, step_grammar
 from reactgraph.graphs.protocols.guided.progress import Progress
 from reactgraph.graphs.protocols.guided.results import Result
@@ -58,6 +59,7 @@ class GuidedProtocol(Protocol):
                 said = []
         date, question = self._split(history[start].text)
         progress = self._progress(history)
+        date = "" if progress.found and asks_recorded_date(question) else date
         lines = evidence(progress, open_moves(progress))
         asked = "\n".join([*(["Observations:"] if lines else []), *lines, f"Question: {question}"])
         notes = [message.text for message in history[start + 1 :] if message.type == "human"]

@@ -13,6 +13,10 @@ _ASKING = re.compile(
 )
 # In "the person who tends it", nothing is asked.
 _RELATIVE = re.compile(r"\b(?:the|an?) (?:\w+ ){1,2}(?=who\b|which\b)")
+_ASKS_DATE = re.compile(r"(?:^|[.,] )when\b|\b(?:what|which) (?:\w+ ){0,2}(?:\w*date|year)\b", re.I)
+_FROM_NOW = re.compile(
+    r"\b(?:today|tomorrow|yesterday|now|next|ago|(?:this|last) (?:week|month|year))", re.I
+)
 _LONGEST = 2  # words
 
 
@@ -29,3 +33,8 @@ def focus(question: str) -> set[str]:
         if nouns:
             return stems(" ".join(nouns))
     return price
+
+
+def asks_recorded_date(question: str) -> bool:
+    """Shown today's date beside such a question, the model may give that."""
+    return bool(_ASKS_DATE.search(question) and not _FROM_NOW.search(question))
