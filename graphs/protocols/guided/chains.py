@@ -59,7 +59,7 @@ def links(progress: Progress, untried: Sequence[ToolSpec]) -> list[Call]:
     """Follow a value to the tool of its kind, where the question needs more than that value."""
     question = progress.question
     # "Which hall?" and "her order number" are answered by the value, and need none of its details.
-    asked = stems(re.sub(r"(?i)\b(?:which|what) \w+|\w+ (?:id|code|number)\b", "", question))
+    asked = stems(re.sub(r"(?i)\b(?:(?:which|what) \w+|\w+ (?:id|code|number)\b)", "", question))
     asked -= progress.focus
     last = progress.found[-1]
     if (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from reactgraph.graphs.protocols.guided.effects import may_change
 from reactgraph.graphs.protocols.guided.english import stems, words
 from reactgraph.graphs.protocols.step import ToolSpec
 
@@ -12,17 +13,11 @@ _LOOKS_UP = re.compile(
     "|whether|a|an|current|details|info|information|describe|describes|say|says|count|counts"
     "|provide|provides|display|displays|view|obtain|locate|identify|summarise|summarize"
 )
-_CHANGES = re.compile(
-    "add|approve|book|buy|cancel|charge|create|delete|edit|execute|insert|move|pay|place|post"
-    "|refund|remove|reserve|run|save|schedule|sell|send|set|start|stop|submit|transfer|update|write"
-    "|call|log|mail|email|notify|print|publish|register|sign|switch|turn|upload|vote"
-)
-# Here the first word is a noun, though it could be a verb.
-_RECORD = re.compile("(?:book|call|order|refund|schedule|transfer) (?:details|info|lookup|status)")
 # "Price of an item" describes a result. "Launch the rocket" is a command.
 _NOUN_PHRASE = re.compile(
     r"(?:[\w-]+(?: [\w-]+)?, )*(?:(?!the |an? )[\w'-]+ ){1,4}(?:of|for|between) "
-    r"|(?:[\w-]+(?: [\w-]+)?, ){2}(?:(?!the |an? )[\w'-]+ ){1,7}(?:of|for) |\w+ \w+ed by an? ",
+    r"|(?:[\w-]+(?: [\w-]+)?, ){2}(?:(?!the |an? )[\w'-]+ ){1,7}(?:of|for) "
+    r"|\w+(?:s| \w+ed| details) by (?:an?|id|name)\b",
     re.IGNORECASE,
 )
 # "Check in a guest" and "Report a fault" change something.
@@ -53,10 +48,9 @@ def is_calculator(tool: ToolSpec) -> bool:
 def is_look_up(tool: ToolSpec) -> bool:
     """When in doubt, no: only these tools are ever pressed on the model."""
     name, described = words(tool.name), words(tool.description)
-    leading = (name[1:] if _RECORD.fullmatch(" ".join(name)) else name)[:1] + described[:1]
-    if is_calculator(tool) or any(map(_CHANGES.fullmatch, leading)):
+    if is_calculator(tool) or may_change(tool):
         return False
-    return any(map(_LOOKS_UP.fullmatch, leading + name[-1:])) or bool(
+    return any(map(_LOOKS_UP.fullmatch, name[:1] + described[:1] + name[-1:])) or bool(
         _NOUN_PHRASE.match(tool.description) or _ENQUIRY.match(tool.description)
     )
 

@@ -39,7 +39,7 @@ def paired_with(name: str, text: str, topics: set[str]) -> list[str]:
     after = re.findall(rf"{own}{noun}{link}([\w -]+)", text, re.I)
     # What comes before "than" is seldom the thing compared.
     close = rf",? (?:or|versus{'' if is_proper else '|and|plus'}) {_ARTICLES}"
-    before = re.findall(rf"((?:[\w-]+ ){{0,3}}?[\w-]+){close}{own}", text, re.I)
+    before = re.findall(rf"(?<![\w-])((?:[\w-]+ ){{0,3}}?[\w-]+){close}{own}", text, re.I)
     others = [" ".join(opening(phrase.split())) for phrase in after]
     others += [" ".join(opening(phrase.split()[::-1])[::-1]) for phrase in before]
     others = [re.sub(r"^\d+ ", "", other) for other in others]

@@ -155,7 +155,7 @@ class Progress:
         if self.found and (last := self.found[-1]).is_bare:
             if len(last.values) > 1 and english.WANTS_EVERY.search(self.question):
                 return False
-            ids_of = re.findall(r"(\w+) (?:id|code|number|reference)s?\b", self.question, re.I)
+            ids_of = re.findall(r"\b(\w+) (?:id|code|number|reference)s?\b", self.question, re.I)
             if stems(" ".join(ids_of)) & stems(last.call.name):
                 return True
         if stems(" ".join(english.names(self.question, certain=True))) & self.missing:
@@ -210,7 +210,7 @@ class Progress:
         return any(
             stems(label) & subjects(tool)
             for key in (*self._numeric_ids, *english.CODE.findall(self.question))
-            for label in re.findall(rf"(\w+) (?:is |no\. )?#?{re.escape(key)}", self.question)
+            for label in re.findall(rf"\b(\w+) (?:is |no\. )?#?{re.escape(key)}", self.question)
         )
 
     @cached_property
@@ -223,7 +223,7 @@ class Progress:
                 for parameter in tool.parameters.get("required", ())
             )
         )
-        labelled = re.findall(r"([A-Za-z]+) (?:is |no\. )?#?(\d+)(?![\w-]|[.,]\d)", self.question)
+        labelled = re.findall(r"\b([A-Za-z]+) (?:is |no\. )?#?(\d+)(?![\w-]|[.,]\d)", self.question)
         # In "Who cleans 207?" the number is no amount.
         takes_ids = any(map(is_keyed, self.look_ups))
         is_bare = takes_ids and re.match(r"(?:who|where)\b(?!.*\d.*\D\d)", self.question, re.I)

@@ -41,7 +41,8 @@ class Result:
 
     @property
     def failed(self) -> bool:
-        return self.is_error or (len(self.text) < _LONGEST_MISS and bool(_NOTHING.match(self.text)))
+        text = self.text.strip()
+        return self.is_error or (len(text) < _LONGEST_MISS and bool(_NOTHING.match(text)))
 
     def is_from(self, tools: Sequence[ToolSpec]) -> bool:
         return any(tool.name == self.call.name for tool in tools)
