@@ -167,3 +167,47 @@ def test_a_bill_is_not_calculated_before_its_prices_are_known():
 def test_todays_date_is_not_shown_beside_a_recorded_one(question, is_dated):
     request = last_request(question, 'keeper_info("Li Wen")')
     assert bool(re.search(r"\d{4}-\d\d-\d\d", request.messages[-1].text)) == is_dated
+
+
+def get_cleaning(job_id: str):
+    """Get a cleaning job's room and cleaner id."""
+    return {"room": "Elm", "cleaner_id": "K4"}
+
+
+def get_cleaner(cleaner_id: str):
+    """Get a cleaner's name and shift."""
+    return {"name": "Ida Roth", "shift": "early"}
+
+
+@pytest.mark.parametrize(
+    ("question", "calls"),
+    [
+        ("What is the name of the cleaner for job J2?", ['get_cleaner(cleaner_id="K4")']),
+        ("Which cleaner has job J2?", ['get_cleaner(cleaner_id="K4")']),
+        ("What is the cleaner id for job J2?", []),
+    ],
+)
+def test_an_id_is_followed_to_its_name_unless_the_id_was_asked_for(question, calls):
+    _, requests = guided.run(question, 'get_cleaning("J2")', tools=[get_cleaning, get_cleaner])
+    assert calls_in(requests[-1]) == calls
+    assert may_answer(requests[-1]) == (not calls)
+
+
+def test_a_miss_by_name_is_followed_by_a_search_by_description():
+    def find_rooms(description: str):
+        """Find the rooms that match a description."""
+        return ["Elm"]
+
+    question = "How many beds has the sunny room?"
+    _, requests = guided.run(question, 'describe_room("Sunny")', tools=[describe_room, find_rooms])
+    assert tools_in(requests[-1]) == {"find_rooms"}
+
+
+def test_the_next_leg_of_a_route_starts_where_the_last_ended():
+    def distance(start: str, end: str):
+        """Get the distance between two towns."""
+        return "12 km"
+
+    question = "We walk from Alby to Brock and then on to Corve. How far is that in all?"
+    _, requests = guided.run(question, 'distance("Alby", "Brock")', tools=[distance, Calculator()])
+    assert calls_in(requests[-1]) == ['distance(start="Brock", end="Corve")']

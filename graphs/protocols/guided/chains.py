@@ -7,17 +7,22 @@ from reactgraph.graphs.protocols.guided.candidates import arguments_for
 from reactgraph.graphs.protocols.guided.derived import lacks_whole
 from reactgraph.graphs.protocols.guided.english import (
     ASKS_AMOUNT,
+    CODE,
     NUMBER,
     REMAINDER,
     SPELLED,
     stems,
+    words,
 )
 from reactgraph.graphs.protocols.guided.figures import wanted_figures
 from reactgraph.graphs.protocols.guided.grammar import Moves
 from reactgraph.graphs.protocols.guided.kinds import (
+    is_key,
+    is_keyed,
     sources,
     subjects,
     takes,
+    takes_one,
     telling,
     topics,
 )
@@ -65,7 +70,7 @@ def links(progress: Progress, untried: Sequence[ToolSpec]) -> list[Call]:
     if (
         last.is_bare
         and not progress.is_answered
-        and not re.search(r"(?i)\b(?:who|id|code|number)", question)
+        and not re.search(r"(?i)\b(?:who|id|code|number|(?:it|they) called)", question)
     ):
         return calls_to(progress, untried, "labelled")
     asked = asked.difference(*map(subjects, progress.used))
@@ -80,6 +85,20 @@ def links(progress: Progress, untried: Sequence[ToolSpec]) -> list[Call]:
         or calls_to(progress, unseen, "fresh")
         or calls_to(progress, untried if _lacks_amount(progress) else (), "labelled")
     )
+
+
+def name_behind_id(progress: Progress, untried: Sequence[ToolSpec]) -> list[Call]:
+    """Asked for a customer, people want more than "C-21"."""
+    question, focus = progress.question, progress.focus
+    seen = [v for r in progress.found for v in r.values if not is_key(v.text)]
+    given = [value for value in seen if focus & stems(value.label)]
+    are_ids = all(is_key(value.label) or CODE.fullmatch(value.text) for value in given)
+    if not (given and are_ids) or re.search(r"(?i)\b(?:ids?|codes?|numbers?)\b", question):
+        return []
+    asks_name = re.search(r"(?i)\b(?:who|name|called)\b", question)
+    records = [t for t in untried if is_keyed(t) and takes_one(t) and focus & takes(t)]
+    naming = [t for t in records if asks_name or "name" in words(t.description)]
+    return calls_to(progress, naming, "labelled")
 
 
 def _lacks_amount(progress: Progress) -> bool:

@@ -28,7 +28,7 @@ _ENQUIRY = re.compile(
 _INPUT = re.compile(r"\b(?:of|for|between|by|in|on) (?:an?|one|two) (?:given )?\w+|\w+'s\b")
 _GENERIC = stems(
     "name full id code number query title reference ref key text info information detail record"
-    " lookup profile summary describe fetch spec"
+    " lookup profile summary fetch spec"
 )
 _ARITHMETIC = re.compile(r"calculat|arithmetic|\bmaths?\b|mathematical", re.IGNORECASE)
 _KEY_WORDS = {"id", "code", "number", "no", "sku", "isbn", "ref", "reference"}
@@ -80,7 +80,8 @@ def subjects(tool: ToolSpec) -> set[str]:
 
 def telling(text: str) -> set[str]:
     """What a name says about a kind of thing: the "order" of `order_id`."""
-    return stems(text) - _GENERIC
+    # "Describe" says nothing, but shares its stem with "description", which does.
+    return stems(re.sub("(?i)describe", "", text)) - _GENERIC
 
 
 def kind_taken(tool: ToolSpec, parameter: str) -> set[str]:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
-from reactgraph.graphs.protocols.guided.chains import links, towards
+from reactgraph.graphs.protocols.guided.chains import links, name_behind_id, towards
 from reactgraph.graphs.protocols.guided.english import (
     WANTS_EVERY,
     mentions,
@@ -19,7 +20,7 @@ from reactgraph.graphs.protocols.guided.kinds import (
 )
 from reactgraph.graphs.protocols.guided.next_calls import calls_to, unmade, unmade_calls
 from reactgraph.graphs.protocols.guided.options import as_asked, named_options
-from reactgraph.graphs.protocols.guided.pairs import has_two_sides
+from reactgraph.graphs.protocols.guided.pairs import has_two_sides, route_legs
 from reactgraph.graphs.protocols.guided.progress import Progress
 from reactgraph.graphs.protocols.step import Call, ToolSpec
 
@@ -56,7 +57,7 @@ def look_ups_due(progress: Progress) -> Moves | None:
     untried = [t for t in look_ups if not (progress.has_tried(t) or _leads_back(progress, t))]
     promising = [tool for tool in untried if progress.missing & topics(tool)]
     untried = [t for t in untried if t.parameters.get("required") or t in promising]
-    calls = _for_open_names(progress, look_ups, untried, promising)
+    calls = _next_leg(progress) or _for_open_names(progress, look_ups, untried, promising)
     if calls := calls or _other_options(progress) or _rest_of_list(progress):
         return Moves(calls=calls)
     if progress.sums or progress.rivals:
@@ -68,7 +69,7 @@ def look_ups_due(progress: Progress) -> Moves | None:
     ):
         return moves
     else:
-        calls = links(progress, untried)
+        calls = name_behind_id(progress, untried) or links(progress, untried)
     return Moves(calls=calls) if calls else None
 
 
@@ -76,6 +77,15 @@ def _leads_back(progress: Progress, tool: ToolSpec) -> bool:
     """After a service's record, the services of its driver are only the same again."""
     is_reverse = any(finds(tool, used) for used in progress.used)
     return is_reverse and not (progress.open_names or _WANTS_OTHERS.search(progress.question))
+
+
+def _next_leg(progress: Progress) -> list[Call]:
+    """Of "from A to B and then to C", B to C follows A to B."""
+    last = progress.results[-1]
+    legs = route_legs(progress.question)
+    following = [leg for before, leg in pairwise(legs) if list(before) == last.arguments]
+    calls = [Call(last.call.name, dict(zip(last.call.args, leg, strict=True))) for leg in following]
+    return unmade(progress, calls) if last.is_from(progress.look_ups) else []
 
 
 def _for_open_names(

@@ -61,7 +61,8 @@ def first_moves(progress: Progress) -> Moves:
 def after_misses(progress: Progress, *, is_last: bool) -> Moves:
     """A look-up that missed was most often the wrong tool, so one of another kind is next."""
     missed = [(takes(t), is_keyed(t)) for t in progress.look_ups if progress.has_tried(t)]
-    untried = [t for t in _ready(progress) if (takes(t), is_keyed(t)) not in missed]
+    ready = without_guesses(_ready(progress), progress.question)
+    untried = [tool for tool in ready if (takes(tool), is_keyed(tool)) not in missed]
     is_own = progress.is_private or progress.has_id
     if not untried and len(progress.results) == 1 and progress.is_about_tools:
         return Moves(progress.tools, answers=True, doubt=SOME_DOUBT)  # the argument may be wrong
@@ -106,6 +107,8 @@ def _likeliest(progress: Progress, ready: Sequence[ToolSpec]) -> list[ToolSpec]:
     question, look_ups = progress.question, progress.look_ups
     shared = {tool.name: len(stems(question) & topics(tool) - EVERYDAY) for tool in look_ups}
     best = [tool for tool in look_ups if shared[tool.name] == max(shared.values()) > 0]
+    left = stems(question).difference(EVERYDAY, *map(topics, best))
+    ways = [*best, *sources(best, look_ups), *(tool for tool in ready if left & topics(tool))]
     # A person is seldom what the question's last tool takes.
     has_full_name = any(" " in name for name in progress.open_names)
     finders = [t for t in ready if has_full_name and any(finds(t, other) for other in look_ups)]
@@ -118,7 +121,7 @@ def _likeliest(progress: Progress, ready: Sequence[ToolSpec]) -> list[ToolSpec]:
         list(filter(is_keyed, by_id)) or by_id,
         list(filter(is_keyed, ready)) if CODE.search(question) else [],
         [t for t in ready if names_an_option(t, question) and not has_full_name],
-        [t for t in (*best, *sources(best, look_ups), *finders) if t in ready and best],
+        [t for t in (*ways, *finders) if t in ready and best],
     )
     fitting = next(filter(None, tiers), ready)
     return [tool for tool in look_ups if tool in (*searches, *fitting)]

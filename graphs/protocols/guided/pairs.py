@@ -1,9 +1,9 @@
 """Two things that a question sets side by side, to compare them or to add them up."""
 
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from reactgraph.graphs.protocols.guided.english import SPELLED, TOTAL, stems
+from reactgraph.graphs.protocols.guided.english import SPELLED, TOTAL, names, stems
 
 _ARTICLES = rf"(?:(?:the|an?|one|of|for|more|\d+ \w+ of|{SPELLED.pattern}|\d+(?= [a-z])) )*"
 _CONTRAST = r",? (?:or|versus)|(?: \w+){0,3}? than"
@@ -15,6 +15,13 @@ _SETS_SIDE_BY_SIDE = re.compile(
 
 def has_two_sides(question: str) -> bool:
     return bool(_SETS_SIDE_BY_SIDE.search(question))
+
+
+def route_legs(question: str) -> list[tuple[str, str]]:
+    start = re.search(r"\bfrom ", question, re.I)
+    route = question[start.start() :] if start else ""
+    is_route = re.search(r" then (?:\w+ ){0,2}to\b", route)
+    return list(pairwise(names(route))) if is_route else []
 
 
 def paired_with(name: str, text: str, topics: set[str]) -> list[str]:
