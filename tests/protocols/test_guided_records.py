@@ -8,7 +8,7 @@ import pytest
 from reactgraph.tools import Calculator
 
 from support import guided
-from support.guided import calls_in, may_answer, moves, shown, tools_in
+from support.guided import answers_in, calls_in, may_answer, moves, shown, tools_in
 
 ROOMS = {
     "Birch": {"price_per_night": 40, "beds": 4, "booked": 1, "keeper": "Ann Voss"},
@@ -211,3 +211,68 @@ def test_the_next_leg_of_a_route_starts_where_the_last_ended():
     question = "We walk from Alby to Brock and then on to Corve. How far is that in all?"
     _, requests = guided.run(question, 'distance("Alby", "Brock")', tools=[distance, Calculator()])
     assert calls_in(requests[-1]) == ['distance(start="Brock", end="Corve")']
+
+
+def test_the_end_of_a_chain_is_quoted():
+    request = last_request("How many beds has Mira Holt got?", *STAY, TWO_ROOMS[0])
+    assert answers_in(request) == ["beds: 4", "4"]
+
+
+def test_a_quote_does_not_stop_at_the_subject_of_a_sentence():
+    def find_keeper(name: str):
+        """Say in which town a keeper lives."""
+        return f"{name} lives at Tarn Cross, and cycles in."
+
+    calls = TWO_ROOMS[1], 'find_keeper("Li Wen")'
+    _, requests = run(
+        "Which town is Elm's keeper from?", *calls, tools=[describe_room, find_keeper]
+    )
+    answers = answers_in(requests[-1])
+    assert {"Tarn Cross", "Li Wen lives at Tarn Cross"} <= set(answers)
+    assert "Li Wen" not in answers
+
+
+def test_yes_or_no_is_not_quoted():
+    question = "Does the room which Mira Holt has got have bunk beds?"
+    request = last_request(question, *STAY, TWO_ROOMS[0])
+    assert may_answer(request) and not answers_in(request)
+
+
+@pytest.mark.parametrize(("label", "only_subtracts"), [("owed", True), ("saved", False)])
+def test_a_payment_comes_off_a_debt_only(label, only_subtracts):
+    def get_balance(guest: str):
+        """Get a guest's balance."""
+        return {f"balance_{label}": 90}
+
+    question, tools = "Mira Holt pays 25. What is her balance then?", [get_balance, Calculator()]
+    _, requests = run(question, 'get_balance("Mira Holt")', "calculator('1 + 1')", tools=tools)
+    assert '"90 - 25"' in moves(requests[1])
+    assert ('"90 + 25"' not in moves(requests[1])) is only_subtracts
+
+
+def test_an_extra_is_added_to_a_rate_for_some_time():
+    def locker_terms(size: str):
+        """Check the weekly fee and the deposit of a locker."""
+        return {"weekly_fee": 6, "deposit": 20}
+
+    question = "What does a tall locker cost for 5 weeks, including the deposit?"
+    calls = 'locker_terms("tall")', "calculator('6 * 5 + 20')"
+    _, requests = run(question, *calls, tools=[locker_terms, Calculator()])
+    assert re.findall(r'"(\d[^"]*)"', moves(requests[1])) == ["6 * 5 + 20"]
+
+
+def test_a_saving_is_the_difference_between_two_look_ups():
+    question = "How much do I save with breakfast instead of supper?"
+    calls = 'meal_price("breakfast")', 'meal_price("supper")', "calculator('12 - 7')"
+    _, requests = run(question, *calls, tools=[meal_price, Calculator()])
+    assert calls_in(requests[1]) == ['meal_price(meal="supper")']
+    assert re.findall(r'"(\d[^"]*)"', moves(requests[2])) == ["12 - 7"]
+
+
+@pytest.mark.parametrize(("when", "is_open"), [(" on Friday", True), ("", False)])
+def test_a_day_is_not_guessed(when, is_open):
+    def keeper_on_duty(weekday: str):
+        """Get the keeper on duty."""
+
+    _, (request,) = run(f"Who is Elm's keeper{when}?", tools=[describe_room, keeper_on_duty])
+    assert ("keeper_on_duty" in tools_in(request)) is is_open

@@ -29,7 +29,12 @@ def tools_in(request):
 
 
 def may_answer(request):
-    return '"Answer: "' in moves(request)
+    return '"Answer: ' in moves(request)
+
+
+def answers_in(request):
+    """Empty where the answer is free."""
+    return re.findall(r'"Answer: ([^"]+)"', moves(request))
 
 
 def shown(request):

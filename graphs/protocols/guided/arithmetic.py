@@ -4,7 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import permutations
 
-from reactgraph.graphs.protocols.guided.derived import Sum, at_a_rate, measure, remainder
+from reactgraph.graphs.protocols.guided.derived import (
+    Sum,
+    at_a_rate,
+    measure,
+    remainder,
+    with_extra,
+)
 from reactgraph.graphs.protocols.guided.english import (
     ASKS_AMOUNT,
     CHOOSES,
@@ -24,11 +30,17 @@ from reactgraph.graphs.protocols.guided.progress import Progress
 
 _MOST_SUMS = 3
 _DIFFERENCE = re.compile(
-    r"\b(?:difference|gap|apart|exceeds?|by how"
+    r"\b(?:difference|gap|apart|save|savings?|exceeds?|by how"
     r"|how (?:many|much) (?:(?:\w+ )?(?:more|fewer|less|after|before)|.* than))\b",
     re.I,
 )
 _LEFT_OVER = re.compile(r"\b(?:left|remain)(?: over| there| in stock)?\?", re.I)
+_AFTERWARDS = re.compile(r"\b(?:after (?:that|this)|afterwards|still \w+|then|now|new \w+)\?", re.I)
+_PAYS = re.compile(r"\b(?:re)?pa(?:ys?|id|ying)(?: \w+)? \W?\d", re.I)
+_DEBT = re.compile(r"\b(?:owe[sd]?|owing|due|debt|outstanding|unpaid)\b", re.I)
+_TAKES_AWAY = re.compile(
+    r"\b(?:sells?|sold|use[sd]?|spen[dt]s?|withdr[ae]ws?|remove[sd]?|lose|loses|lost) \W?\d", re.I
+)
 _PRODUCT = re.compile(r"\b(?:average|worth|value|revenue|takings|sales)\b", re.I)
 # These take more than one sign between two numbers.
 _SCALES = re.compile(
@@ -74,6 +86,8 @@ def plain_sum(progress: Progress) -> Sum:
         return rest
     if not given and (product := at_a_rate(progress)).figures:
         return product
+    if len(given) == 1 and (whole := with_extra(progress, given[0])).figures:
+        return whole
     if len(given) == 1 and len(figures) > 1:  # the chain was followed for its last figure
         last = [f for f in figures if f.result is progress.found[-1] and f.fit[0]]
         others = [f for f in figures if f not in last]
@@ -84,8 +98,10 @@ def plain_sum(progress: Progress) -> Sum:
     numbers = [*(figure.number for figure in figures), *given]
     if len(numbers) != 2 or not figures:
         return Sum()
-    if _LEFT_OVER.search(question) or (
-        not given and (REMAINDER.search(question) or _DIFFERENCE.search(question))
+    if (
+        _LEFT_OVER.search(question)
+        or (given and _is_taken_off(question, figures[0]))
+        or (not given and (REMAINDER.search(question) or _DIFFERENCE.search(question)))
     ):
         return Sum(figures, [_difference(numbers)])
     products = [f"{a} {sign} {b}" for a, b in permutations(numbers) for sign in "+*/"]
@@ -102,6 +118,12 @@ def usable_numbers(progress: Progress) -> list[str]:
     constants = [str(n) for unit, each in _CONVERSIONS.items() if stems(unit) & units for n in each]
     found = [figure.number for figure in all_figures(progress)]
     return list(dict.fromkeys([*found, *given, *constants]))
+
+
+def _is_taken_off(question: str, figure: Figure) -> bool:
+    """What is paid comes off a debt, though it adds to savings."""
+    pays_debt = _PAYS.search(question) and _DEBT.search(figure.line)
+    return bool(_AFTERWARDS.search(question) and (pays_debt or _TAKES_AWAY.search(question)))
 
 
 def _of_rivals(question: str, figures: Sequence[Figure], given: Sequence[str]) -> list[str]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import Any
 
-from reactgraph.graphs.protocols.guided.english import CODE, stems
-from reactgraph.graphs.protocols.guided.kinds import is_key, kind_taken, telling
+from reactgraph.graphs.protocols.guided.english import CODE, names_a_day, stems
+from reactgraph.graphs.protocols.guided.kinds import is_day, is_key, kind_taken, telling
 from reactgraph.graphs.protocols.guided.options import modifiers, named_options, options
 from reactgraph.graphs.protocols.guided.results import Value
 from reactgraph.graphs.protocols.step import Call, ToolSpec
@@ -50,6 +50,8 @@ def arguments_for(
     def fits(text: str) -> bool:
         if kind == "integer":
             return text.isdecimal()
+        if is_day(parameter):
+            return names_a_day(text)
         if is_key(parameter):
             return text.isdecimal() or text.isupper() or bool(CODE.fullmatch(text))
         return any(map(str.isalpha, text))

@@ -18,6 +18,7 @@ from reactgraph.graphs.protocols.guided.progress import Progress
 
 _TAKEN = stems("booked sold enrolled taken used occupied reserved")
 _ROOM = stems("capacity max maximum limit seats places spaces")
+_EXTRA = re.compile(r"\b(?:(?:including|plus|with the|and the) ([a-z -]+)|(\w+) included)", re.I)
 
 
 class Sum(NamedTuple):
@@ -40,6 +41,17 @@ def lacks_whole(progress: Progress) -> bool:
     is_taken = any(stems(figure.label) & _TAKEN for figure in all_figures(progress))
     is_asked = REMAINDER.search(progress.question) and not progress.open_numbers
     return bool(is_asked and is_taken and not remainder(progress).figures)
+
+
+def with_extra(progress: Progress, count: str) -> Sum:
+    """A fee for some months, and the deposit of "including the deposit"."""
+    said = stems(" ".join(map("".join, _EXTRA.findall(progress.question))))
+    figures = all_figures(progress)
+    rates = [f for f in figures if "pric" in stems(f.label) and RATE.search(f.label)]
+    extras = [f for f in figures if f not in rates and stems(f.label) & said - stems("price")]
+    if len(rates) != 1 or len(extras) != 1:
+        return Sum()
+    return Sum([*rates, *extras], [f"{rates[0].number} * {count} + {extras[0].number}"])
 
 
 def at_a_rate(progress: Progress) -> Sum:

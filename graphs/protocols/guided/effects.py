@@ -22,6 +22,7 @@ _OFTEN_NOUNS = (
 )
 # "Return the price" gives a result, but `return_book` does what it says.
 _HANDS_OVER = re.compile("display|give|obtain|provide|return|say|tell")
+_ASKS = re.compile(r"(?:check|fetch|find|get|give|list|look up|read|show)s? (?:the|all|how|wh\w+) ")
 _FIELD = re.compile(
     "amount|code|cost|count|date|details|fee|history|info|information|lookup|number|policy|price"
     "|rate|status|time|total"
@@ -46,4 +47,4 @@ def may_change(tool: ToolSpec) -> bool:
         return described.startswith(name[0])
     # The first word of `order_items` is a noun if the description has it as one.
     as_noun = re.search(rf"(?<!to )(?<!and )\b{re.escape(name[0])}s?\b", described)
-    return bool(re.fullmatch(_OFTEN_NOUNS, name[0])) and not as_noun
+    return bool(re.fullmatch(_OFTEN_NOUNS, name[0])) and not (as_noun or _ASKS.match(described))

@@ -33,6 +33,7 @@ _ASKS_PRICE = re.compile(
     r"|\bcomes? to\b(?= in |[?,])",
     re.I,
 )
+_ENDING = re.compile("(?:(?<!e)ed|ing)$")  # "feed" is no form of "fee"
 _COUNTING = "two three four five six seven eight nine ten eleven twelve"
 _DIGITS = {word: number for number, word in enumerate(_COUNTING.split(), 2)}
 _DIGITS |= {"dozen": 12, "fifteen": 15, "twenty": 20, "thirty": 30}
@@ -55,6 +56,12 @@ FILLER = _set(
 _CALENDAR = _set(
     "monday tuesday wednesday thursday friday saturday sunday january february march april may"
     " june july august september october november december"
+)
+_WHEN = re.compile(
+    rf"\b(?:{'|'.join(sorted(_CALENDAR))}|mon|tues?|wed|thu|thurs|fri|sat|sun|weekend|today|tonight"
+    r"|tomorrow|yesterday|now|(?:this|next|last) \w+|\d+(?:st|nd|rd|th)|\d+[-/.]\d+[-/.]\d+|\d+/\d+"
+    r"|(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.? \d+|day \d+|christmas|easter)s?\b",
+    re.I,
 )
 _GREATER = _set("more longer taller heavier deeper wider farther further dearer older faster later")
 _LESSER = _set("less fewer shorter lighter cheaper younger newer slower earlier")
@@ -112,7 +119,8 @@ def label_stems(label: str) -> set[str]:
 
 def _stem(word: str) -> str:
     word = word.removesuffix("s") if len(word) > 3 else word
-    word = _SYNONYMS.get(word, word)
+    forms = (word, _ENDING.sub("", word), _ENDING.sub("e", word))
+    word = next((_SYNONYMS[form] for form in forms if form in _SYNONYMS), word)
     return re.sub(r"(?<=...)(?:ing|ed|er|or|e)$", "", word)[:6]
 
 
@@ -140,6 +148,10 @@ def names(text: str, *, certain: bool = False) -> list[str]:
         if len(name) > 1 and name.casefold() not in _CALENDAR | _CURRENCIES:
             found.append(name)
     return list(dict.fromkeys(found))
+
+
+def names_a_day(text: str) -> bool:
+    return bool(_WHEN.search(text))
 
 
 def with_nouns(name: str, text: str) -> list[str]:

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from reactgraph.graphs.protocols.guided import english
 from reactgraph.graphs.protocols.guided.arithmetic import plain_sum
+from reactgraph.graphs.protocols.guided.chain_end import end_of_chain
 from reactgraph.graphs.protocols.guided.figures import compared, size
 from reactgraph.graphs.protocols.guided.grammar import Moves
-from reactgraph.graphs.protocols.guided.kinds import gives
 from reactgraph.graphs.protocols.guided.progress import Progress
 
 
@@ -24,7 +23,7 @@ def evidence(progress: Progress, moves: Moves) -> list[str]:
     if moves.answers and (figures := compared(progress)):
         marks = {min(map(size, figures)): " (less)", max(map(size, figures)): " (more)"}
         return [figure.line + marks.get(size(figure), "") for figure in figures]
-    if moves.answers and (field := _end_of_chain(progress)):
+    if moves.answers and (field := end_of_chain(progress)):
         return [field]
     if moves.answers and len(progress.found) == 1 and (only := progress.results[-1]).is_bare:
         return [f"{only.call.name}: {only.body}"]  # else it answers with the argument
@@ -36,26 +35,6 @@ def _starts_afresh(progress: Progress, moves: Moves) -> bool:
     are_misses = all(r.failed and r.is_from(progress.look_ups) for r in progress.results)
     tries_again = any(result.is_from(moves.tools) for result in progress.results)
     return are_misses and bool(moves.tools or moves.giving_up) and not tries_again
-
-
-def _end_of_chain(progress: Progress) -> str | None:
-    """What is asked for, of a record that an earlier result led to: one field, if that is plain."""
-    if len(progress.found) < 2 or progress.searched or " and " in progress.question:
-        return None
-    last = progress.results[-1]
-    is_named = any(english.mentions(progress.question, text) for text in last.arguments)
-    if last.failed or is_named or "\n" in last.body or not last.is_from(progress.look_ups):
-        return None
-    before = replace(progress, results=progress.results[:-1])
-    asked = before.missing
-    fields = [clause for clause in english.clauses(last.body) if english.stems(clause) & asked]
-    is_whole = len(fields) == 1 and last.is_record
-    if not is_whole:
-        is_goal = any(asked & progress.focus & gives(t) for t in progress.used if last.is_from([t]))
-        return last.line if is_goal and not (progress.rivals or before.is_answered) else None
-    title, _, rest = fields[0].partition(": ")
-    is_titled = rest and any(english.mentions(title, text) for text in last.arguments)
-    return f"{last.call.name}: {rest if is_titled else fields[0]}"
 
 
 def _whole(progress: Progress, moves: Moves) -> list[str]:

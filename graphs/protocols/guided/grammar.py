@@ -36,7 +36,7 @@ class Moves:
     sums: Sequence[str] = ()  # their expressions, where it is plain which numbers to take
     numbers: Sequence[str] = ()  # else the numbers that they may take, if those are known
     answers: bool = False
-    choice: str = ""  # the answer, where two figures settle it
+    choices: Sequence[str] = ()  # the possible answers, where the results settle them
     doubt: float = 0  # a bias against answering, where a call is open too
     giving_up: str = ""  # the answer for a model that would otherwise look further
     lead_in: str = ""  # the opening of a thought that must come before the answer
@@ -54,7 +54,8 @@ def step_grammar(moves: Moves) -> str:
     if moves.lead_in:
         steps.append(f'{_literal(f"Thought: {moves.lead_in}")} line "\\nAnswer: " text')
     elif moves.answers:
-        steps.append(_literal(f"Answer: {moves.choice}") if moves.choice else '"Answer: " text')
+        answers = [_literal(f"Answer: {choice}") for choice in moves.choices]
+        steps += answers or ['"Answer: " text']
     return f"root ::= {_either(steps)}{_SHARED}"
 
 

@@ -129,6 +129,10 @@ def is_key(parameter: str) -> bool:
     return bool(_KEY_WORDS.intersection(words(parameter))) and not _KNOWN_CODES.search(parameter)
 
 
+def is_day(parameter: str) -> bool:
+    return bool({"day", "weekday", "date"}.intersection(words(parameter)))
+
+
 def is_keyed(tool: ToolSpec) -> bool:
     return any(map(is_key, tool.parameters.get("required", ())))
 

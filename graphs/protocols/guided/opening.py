@@ -5,16 +5,18 @@ from collections.abc import Sequence
 
 from reactgraph.graphs.protocols.guided.actions import actions_for, is_told_to
 from reactgraph.graphs.protocols.guided.candidates import arguments_for
-from reactgraph.graphs.protocols.guided.english import CODE, TOTAL, stems, words
+from reactgraph.graphs.protocols.guided.english import CODE, TOTAL, names_a_day, stems, words
 from reactgraph.graphs.protocols.guided.grammar import LITTLE_DOUBT, MUCH_DOUBT, SOME_DOUBT, Moves
 from reactgraph.graphs.protocols.guided.kinds import (
     finds,
+    is_day,
     is_key,
     is_keyed,
     is_search,
     searches_own_texts,
     sources,
     takes,
+    takes_one,
     topics,
 )
 from reactgraph.graphs.protocols.guided.options import names_an_option, options, without_guesses
@@ -50,8 +52,10 @@ def first_moves(progress: Progress) -> Moves:
         doubt = SOME_DOUBT
     else:
         doubt = LITTLE_DOUBT if records and not is_greeting else 0
+    # With no answer open, the model must not be left to pick a change that nobody spoke of.
+    others = actions if must_look else progress.others
     return Moves(
-        [*records, *(progress.calculators if calculates else ()), *progress.others],
+        [*records, *(progress.calculators if calculates else ()), *others],
         [Call(tool.name, {tool.parameters["required"][0]: question}) for tool in searches],
         answers=bool(actions) or not (must_look or (has_figures and progress.has_operands)),
         doubt=doubt,
@@ -93,13 +97,20 @@ def _needs_record(progress: Progress) -> bool:
 
 
 def _ready(progress: Progress) -> list[ToolSpec]:
-    """The look-ups that need no id, or one that the question has."""
+    """The look-ups that need no id and no day, or one that the question has."""
 
-    def has_keys_for(tool: ToolSpec) -> bool:
-        keys = filter(is_key, tool.parameters.get("required", ()))
-        return all(options(tool, k) or arguments_for(tool, k, progress.asked, ()) for k in keys)
+    def is_given(tool: ToolSpec, parameter: str) -> bool:
+        if is_day(parameter) and takes_one(tool):
+            return names_a_day(progress.question)
+        return not is_key(parameter) or bool(
+            options(tool, parameter) or arguments_for(tool, parameter, progress.asked, ())
+        )
 
-    return list(filter(has_keys_for, progress.look_ups))
+    return [
+        tool
+        for tool in progress.look_ups
+        if all(is_given(tool, name) for name in tool.parameters.get("required", ()))
+    ]
 
 
 def _likeliest(progress: Progress, ready: Sequence[ToolSpec]) -> list[ToolSpec]:

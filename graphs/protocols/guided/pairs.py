@@ -6,10 +6,10 @@ from itertools import pairwise, takewhile
 from reactgraph.graphs.protocols.guided.english import SPELLED, TOTAL, names, stems
 
 _ARTICLES = rf"(?:(?:the|an?|one|of|for|more|\d+ \w+ of|{SPELLED.pattern}|\d+(?= [a-z])) )*"
-_CONTRAST = r",? (?:or|versus)|(?: \w+){0,3}? than"
+_CONTRAST = r",? (?:or|versus|vs\.?|instead of|compared (?:to|with))|(?: \w+){0,3}? than"
 _ADDITION = r",? (?:and|plus)|,(?= [\w -]{1,30},? (?:and|or) )"
 _SETS_SIDE_BY_SIDE = re.compile(
-    r"\b(?:and|or|than|plus|versus|exceeds?|compared?|after|before|apart)\b", re.I
+    r"\b(?:and|or|than|plus|versus|exceeds?|compared?|instead|after|before|apart)\b", re.I
 )
 
 
@@ -45,7 +45,9 @@ def paired_with(name: str, text: str, topics: set[str]) -> list[str]:
     own = rf"\b{re.escape(name)}s?\b"
     after = re.findall(rf"{own}{noun}{link}([\w -]+)", text, re.I)
     # What comes before "than" is seldom the thing compared.
-    close = rf",? (?:or|versus{'' if is_proper else '|and|plus'}) {_ARTICLES}"
+    close = (
+        rf",? (?:or|versus|instead of|rather than{'' if is_proper else '|and|plus'}) {_ARTICLES}"
+    )
     before = re.findall(rf"(?<![\w-])((?:[\w-]+ ){{0,3}}?[\w-]+){close}{own}", text, re.I)
     others = [" ".join(opening(phrase.split())) for phrase in after]
     others += [" ".join(opening(phrase.split()[::-1])[::-1]) for phrase in before]

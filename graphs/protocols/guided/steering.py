@@ -7,6 +7,7 @@ decide that, and never force a call that is not a look-up or a calculation.
 from reactgraph.graphs.protocols.guided.actions import actions_for, is_told_to
 from reactgraph.graphs.protocols.guided.answering import aimed_answer
 from reactgraph.graphs.protocols.guided.arithmetic import calculation, plain_sum, usable_numbers
+from reactgraph.graphs.protocols.guided.chain_end import quotes
 from reactgraph.graphs.protocols.guided.english import CHOOSES
 from reactgraph.graphs.protocols.guided.figures import choice
 from reactgraph.graphs.protocols.guided.grammar import MUCH_DOUBT, SOME_DOUBT, Moves
@@ -43,9 +44,16 @@ def open_moves(progress: Progress) -> Moves:
         sums=plain_sum(progress).expressions if is_due or is_possible else (),
         numbers=usable_numbers(progress) if is_due or is_possible else (),
         answers=not is_due,
-        choice=choice(progress) if CHOOSES.search(progress.question) else "",
+        choices=_choices(progress, is_settled=not (actions or is_due or is_possible)),
         doubt=MUCH_DOUBT if is_told_to(progress, actions) else 0,
     )
+
+
+def _choices(progress: Progress, *, is_settled: bool) -> list[str]:
+    if CHOOSES.search(progress.question) and (chosen := choice(progress)):
+        return [chosen]
+    has_acted = any(result.is_from(progress.others) for result in progress.results)
+    return quotes(progress) if is_settled and not has_acted else []
 
 
 def _retries(progress: Progress, *, is_last: bool) -> Moves:

@@ -1,0 +1,64 @@
+"""The record that a chain of look-ups was followed for, and the answers that it offers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reactgraph.graphs.protocols.guided import english
+from reactgraph.graphs.protocols.guided.kinds import gives
+from reactgraph.graphs.protocols.guided.progress import Progress
+
+_ASKS_VALUE = re.compile(r"\b(?:what|which|who|whom|where|when|how (?:many|much))\b", re.I)
+_ASKS_YES_OR_NO = re.compile(
+    r"(?:^|[.,:!] )(?:is|are|was|were|does|did|has|have|(?:do|can|could|will|would)(?! you))\b",
+    re.I,
+)
+_LONGEST_QUOTED = 40  # words
+
+
+def end_of_chain(progress: Progress) -> str | None:
+    """What is asked for, of a record that an earlier result led to: one field, if that is plain."""
+    if len(progress.found) < 2 or progress.searched or " and " in progress.question:
+        return None
+    last = progress.results[-1]
+    is_named = any(english.mentions(progress.question, text) for text in last.arguments)
+    if last.failed or is_named or "\n" in last.body or not last.is_from(progress.look_ups):
+        return None
+    before = replace(progress, results=progress.results[:-1])
+    asked = before.missing
+    fields = [clause for clause in english.clauses(last.body) if english.stems(clause) & asked]
+    is_whole = len(fields) == 1 and last.is_record
+    if not is_whole:
+        is_goal = any(asked & progress.focus & gives(t) for t in progress.used if last.is_from([t]))
+        return last.line if is_goal and not (progress.rivals or before.is_answered) else None
+    title, _, rest = fields[0].partition(": ")
+    is_titled = rest and any(english.mentions(title, text) for text in last.arguments)
+    return f"{last.call.name}: {rest if is_titled else fields[0]}"
+
+
+def quotes(progress: Progress) -> list[str]:
+    """Each run of the record's words. Left free, the model may retell the question's chain."""
+    question, line = progress.question, end_of_chain(progress)
+    if not line or progress.open_numbers:
+        return []
+    if not _ASKS_VALUE.search(question) or _ASKS_YES_OR_NO.search(question):
+        return []
+    last = progress.results[-1]
+    text = last.body if line == last.line else line.partition(": ")[2]
+    needs_count = re.search(r"\bhow many\b", question, re.I) and not english.NUMBER.search(text)
+    if needs_count or len(text.split()) > _LONGEST_QUOTED:
+        return []
+    sentences, subject = re.split(r"(?<=\w{4})\. ", text), " ".join(last.arguments)
+    runs = [run for sentence in sentences for run in _runs(sentence, subject)]
+    return list(dict.fromkeys([*runs, *(run[1:] for run in runs if re.match(r"[$£€]\d", run))]))
+
+
+def _runs(sentence: str, subject: str) -> Iterator[str]:
+    """A run that opens with the record's subject goes on to say something about it."""
+    said = list(re.finditer(r"\S*[^\s,;.]", sentence))
+    for start, first in enumerate(said):
+        is_subject = english.mentions(subject, first[0])
+        for final in said[start:]:
+            ends_clause = sentence[final.end() :][:1] != " "
+            if not final[0].endswith(":") and (ends_clause or not is_subject):
+                yield sentence[first.start() : final.end()]
