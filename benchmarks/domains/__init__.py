@@ -1,7 +1,7 @@
-"""Tool questions in four unrelated domains. Records, questions and answers are model-written
+"""Tool questions in five unrelated domains. Records, questions and answers are model-written
 and model-labelled. Tune on `TUNING` only, so that `REPORTED` stays a fair test."""
 
-from benchmarks.domains import animal_shelter, bike_shop, harbour, music_school
+from benchmarks.domains import animal_shelter, bike_shop, harbour, music_school, ski_resort
 from benchmarks.domains.questions import Question
 from benchmarks.domains.scoring import is_correct
 
@@ -10,8 +10,9 @@ DOMAINS = {
     "bike_shop": (bike_shop.TOOLS, bike_shop.QUESTIONS),
     "animal_shelter": (animal_shelter.TOOLS, animal_shelter.QUESTIONS),
     "music_school": (music_school.TOOLS, music_school.QUESTIONS),
+    "ski_resort": (ski_resort.TOOLS, ski_resort.QUESTIONS),
 }
-TUNING = ("harbour", "bike_shop", "animal_shelter")
-REPORTED = "music_school"
+TUNING = ("harbour", "bike_shop", "animal_shelter", "music_school")
+REPORTED = "ski_resort"
 
 __all__ = ["DOMAINS", "REPORTED", "TUNING", "Question", "is_correct"]

@@ -1,5 +1,5 @@
 """An invented music school: students, teachers, lessons and instrument hire. Records, questions
-and answers are model-written and model-labelled. Held out: do not tune on it."""
+and answers are model-written and model-labelled."""
 
 from benchmarks.domains.questions import Row, after, build_questions, find
 from reactgraph.tools import Calculator

@@ -4,7 +4,7 @@ import re
 
 from benchmarks.domains.questions import Question
 
-_NUMBER = re.compile(r"(?<![\w.])(?<![a-z]-)\d+(?:,\d{3})*(?:\.\d+)?")
+_NUMBER = re.compile(r"(?:(?<![\w)])-)?(?<![\w.])(?<![a-z]-)\d+(?:,\d{3})*(?:\.\d+)?")
 _SPELLED = [
     "two",
     "three",

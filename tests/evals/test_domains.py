@@ -39,6 +39,8 @@ def test_reference_calls_give_the_expected_answer(name):
         ("harbour-06", "Agent stopped due to iteration limit: 22", False),
         ("harbour-06", "Length 163, crew 22, cargo 9910", False),
         ("harbour-06", "122", False),
+        ("harbour-06", "-22", False),
+        ("harbour-06", "Crew - 22", True),
         ("harbour-06", "19 or 22", False),
         ("harbour-07", "Berth C2 is 14.8m deep.", True),
         (
