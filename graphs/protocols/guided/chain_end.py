@@ -18,9 +18,11 @@ _LONGEST_QUOTED = 40  # words
 
 def end_of_chain(progress: Progress) -> str | None:
     """What is asked for, of a record that an earlier result led to: one field, if that is plain."""
-    if len(progress.found) < 2 or progress.searched or " and " in progress.question:
+    if not progress.found or progress.searched or " and " in progress.question:
         return None
     last = progress.results[-1]
+    if progress.found == [last]:
+        return _only_field(progress)
     is_named = any(english.mentions(progress.question, text) for text in last.arguments)
     if last.failed or is_named or "\n" in last.body or not last.is_from(progress.look_ups):
         return None
@@ -36,6 +38,18 @@ def end_of_chain(progress: Progress) -> str | None:
     return f"{last.call.name}: {rest if is_titled else fields[0]}"
 
 
+def _only_field(progress: Progress) -> str | None:
+    """Of a record that the question names, the one field that it speaks of."""
+    last = progress.results[-1]
+    if not (last.is_from(progress.look_ups) and last.is_record) or "\n" in last.body:
+        return None
+    asked = progress.wanted - english.stems(" ".join(last.arguments))
+    fields = [field for field in english.clauses(last.body) if english.stems(field) & asked]
+    label, colon, _ = fields[0].partition(": ") if len(fields) == 1 else ("", "", "")
+    is_asked = colon and english.stems(label) & progress.focus and not progress.open_numbers
+    return f"{last.heading}: {fields[0]}" if is_asked and fields[0] != last.body else None
+
+
 def quotes(progress: Progress) -> list[str]:
     """Each run of the record's words. Left free, the model may retell the question's chain."""
     question, line = progress.question, end_of_chain(progress)
@@ -44,7 +58,7 @@ def quotes(progress: Progress) -> list[str]:
     if not _ASKS_VALUE.search(question) or _ASKS_YES_OR_NO.search(question):
         return []
     last = progress.results[-1]
-    text = last.body if line == last.line else line.partition(": ")[2]
+    text = last.body if line == last.line else line.removeprefix(last.heading).partition(": ")[2]
     needs_count = re.search(r"\bhow many\b", question, re.I) and not english.NUMBER.search(text)
     if needs_count or len(text.split()) > _LONGEST_QUOTED:
         return []

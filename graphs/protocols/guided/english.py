@@ -66,7 +66,13 @@ _WHEN = re.compile(
 _GREATER = _set("more longer taller heavier deeper wider farther further dearer older faster later")
 _LESSER = _set("less fewer shorter lighter cheaper younger newer slower earlier")
 _ANY_SIZE = {"higher": True, "larger": True, "bigger": True, "lower": False, "smaller": False}
-_CURRENCIES = _set("eur usd gbp jpy chf cny aud cad")
+_UNITS = _set("eur usd gbp jpy chf cny aud cad celsius fahrenheit")
+_MEASURED_IN = {
+    "age": _set("born founded built"),
+    "distance length": _set("miles km kilometres kilometers"),
+    "length": _set("seconds minutes"),
+    "weight": _set("kg kilos grams tonnes"),
+}
 # People ask with one word for what a tool describes with another.
 _SYNONYMS = {
     word: group.split()[0]
@@ -112,7 +118,9 @@ def stems(text: str) -> set[str]:
 
 def label_stems(label: str) -> set[str]:
     """What a figure's label measures. A year of birth tells an age, and pages per hour a speed."""
-    found = stems(label) | stems("age" if {"born", "founded", "built"} & set(words(label)) else "")
+    said = words(RATE.sub("", label))
+    implied = [measure for measure, units in _MEASURED_IN.items() if units.intersection(said)]
+    found = stems(label) | stems(" ".join(implied))
     is_speed = re.search(r"per (?:hour|minute|second)", label) and "pric" not in found
     return found | stems("speed" if is_speed else "")
 
@@ -126,8 +134,17 @@ def _stem(word: str) -> str:
 
 def mentions(text: str, name: str) -> bool:
     """Whether each word of the name is there, whatever its case or number."""
-    found = {word.removesuffix("s") for word in words(text)}
-    return all(word.removesuffix("s") in found for word in words(name))
+    found = set(map(singular, words(text)))
+    return all(singular(word) in found for word in words(name))
+
+
+def singular(phrase: str) -> str:
+    return re.sub(r"(?:(?<=x)|(?<=ss|sh)|(?<=[tnr]ch)|(?<=[aeo]ach))es$|(?<!s)s$", "", phrase)
+
+
+def untitled(name: str) -> str:
+    """Records seldom have the "Mrs" of "Mrs Holt"."""
+    return re.sub(r"^(?:Mr|Mrs|Ms|Miss|Mx|Dr)\.? ", "", name)
 
 
 def names(text: str, *, certain: bool = False) -> list[str]:
@@ -145,7 +162,7 @@ def names(text: str, *, certain: bool = False) -> list[str]:
         ):
             parts = parts[1:]
         name = " ".join(parts)
-        if len(name) > 1 and name.casefold() not in _CALENDAR | _CURRENCIES:
+        if len(name) > 1 and name.casefold() not in _CALENDAR | _UNITS:
             found.append(name)
     return list(dict.fromkeys(found))
 

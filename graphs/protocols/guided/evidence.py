@@ -1,5 +1,6 @@
 """The observations as the next step sees them. The less it reads, the less it takes amiss."""
 
+import re
 from dataclasses import replace
 
 from reactgraph.graphs.protocols.guided.arithmetic import plain_sum
@@ -23,6 +24,8 @@ def evidence(progress: Progress, moves: Moves) -> list[str]:
     if moves.answers and (figures := compared(progress)):
         marks = {min(map(size, figures)): " (less)", max(map(size, figures)): " (more)"}
         return [figure.line + marks.get(size(figure), "") for figure in figures]
+    if moves.answers and (count := _count(progress)):
+        return [count]
     if moves.answers and (field := end_of_chain(progress)):
         return [field]
     if moves.answers and len(progress.found) == 1 and (only := progress.results[-1]).is_bare:
@@ -35,6 +38,19 @@ def _starts_afresh(progress: Progress, moves: Moves) -> bool:
     are_misses = all(r.failed and r.is_from(progress.look_ups) for r in progress.results)
     tries_again = any(result.is_from(moves.tools) for result in progress.results)
     return are_misses and bool(moves.tools or moves.giving_up) and not tries_again
+
+
+def _count(progress: Progress) -> str:
+    """The model cannot count a list of four."""
+    last = progress.results[-1] if progress.results else None
+    if not (last and last.is_bare and last.is_from(progress.look_ups) and len(last.values) > 1):
+        return ""
+    is_asked = re.search(r"\bhow many\b", progress.question, re.I) and not progress.searched
+    is_only_list = [result.call.name for result in progress.found].count(last.call.name) == 1
+    names = ", ".join(value.text for value in last.values)
+    return (
+        f"{last.heading}: {len(last.values)} in all ({names})" if is_asked and is_only_list else ""
+    )
 
 
 def _whole(progress: Progress, moves: Moves) -> list[str]:

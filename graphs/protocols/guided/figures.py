@@ -33,17 +33,28 @@ def compared(progress: Progress) -> list[Figure]:
     return list(rows[0]) if len(rows) == 1 else []
 
 
-def choice(progress: Progress) -> str:
-    """What a comparison asks for, if that is plain. Left to itself, the model names the first."""
+def winner(progress: Progress) -> Result | None:
+    """The record that a comparison picks, if that is plain. The model would pick the first."""
     rows, (word, wants_more) = _comparable(progress), english.comparative(progress.question)
     # Where no label fits, "the bigger" is plain if every figure agrees.
     winners = [(max if wants_more else min)(row, key=size) for row in rows]
-    if not word or len({winner.result.text for winner in winners}) != 1:
+    if not word or len({each.result.text for each in winners}) != 1:
+        return None
+    is_plain = all(english.measures(each.line, word) or size(each) < 0 for each in winners)
+    return winners[0].result if is_plain else None
+
+
+def choice(progress: Progress) -> str:
+    """The winner's name, or its field where the question is "Who runs the larger one?"."""
+    chosen = winner(progress)
+    if chosen is None:
         return ""
-    if not all(english.measures(w.line, word) or size(w) < 0 for w in winners):
-        return ""
-    shared = set.intersection(*(set(figure.result.arguments) for figure in rows[0]))
-    return " ".join(argument for argument in winners[0].result.arguments if argument not in shared)
+    asked = progress.focus - stems(chosen.call.name)
+    fields = [v for v in chosen.values if asked & stems(v.label) and v.text not in chosen.arguments]
+    if len(fields) == 1 and not NUMBER.search(fields[0].text):
+        return fields[0].text
+    shared = set.intersection(*(set(rival.arguments) for rival in progress.rivals))
+    return " ".join(argument for argument in chosen.arguments if argument not in shared)
 
 
 def side_by_side(progress: Progress) -> list[tuple[Figure, ...]]:
@@ -54,7 +65,8 @@ def side_by_side(progress: Progress) -> list[tuple[Figure, ...]]:
 
 
 def _comparable(progress: Progress) -> list[tuple[Figure, ...]]:
-    if progress.searched or not english.compares(progress.question):
+    is_latest = progress.rivals and progress.rivals[-1] is progress.found[-1]
+    if progress.searched or not (is_latest and english.compares(progress.question)):
         return []
     return [row for row in side_by_side(progress) if len(set(map(size, row))) == len(row)]
 
@@ -86,7 +98,7 @@ def _figures(result: Result, asked: set[str]) -> Iterator[Figure]:
     # The words that chose a record do not choose among its fields.
     topics = asked if is_prose else asked - stems(" ".join(result.arguments))
     for line in result.body.splitlines():
-        for clause in clauses(line):
+        for clause in (part for each in clauses(line) for part in _one_figure_each(each)):
             label = english.label_stems(clause) or stems(result.call.name)
             # "Cost per kg" answers "How many kg?" less well than "stock in kg" does.
             is_other_rate = "pric" in label - asked and english.RATE.search(clause)
@@ -101,3 +113,9 @@ def _figures(result: Result, asked: set[str]) -> Iterator[Figure]:
                     "age" in label & topics or bool(stems("age length") & asked),
                     clause,
                 )
+
+
+def _one_figure_each(clause: str) -> list[str]:
+    """The halves of "holds 38 litres and costs 20 EUR"."""
+    parts = clause.split(" and ")
+    return parts if all(map(NUMBER.search, parts)) else [clause]

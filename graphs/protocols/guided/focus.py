@@ -7,7 +7,7 @@ from reactgraph.graphs.protocols.guided.english import stems
 
 _ASKING = re.compile(
     r"\b(?:how many(?: more)?|how much|how|which|(?:name|me|find) the"
-    r"|(?:what|who)(?:(?:'s| is| are| was)"
+    r"|(?:what|who) (?:its|their|his|her)|(?:what|who)(?:(?:'s| is| are| was)"
     r"(?: the name of)?(?: the| our| my| their| [A-Z][\w .-]*'s))?)(?= )",
     re.I,
 )
@@ -16,6 +16,10 @@ _RELATIVE = re.compile(r"\b(?:the|an?) (?:\w+ ){1,2}(?=who\b|which\b)")
 _ASKS_DATE = re.compile(r"(?:^|[.,] )when\b|\b(?:what|which) (?:\w+ ){0,2}(?:\w*date|year)\b", re.I)
 _FROM_NOW = re.compile(
     r"\b(?:today|tomorrow|yesterday|now|next|ago|(?:this|last) (?:week|month|year))", re.I
+)
+_MEASURE = re.compile(
+    r"\b(?:with|has|have|had) (?:the )?"
+    r"(?:more|most|fewer|less|(?:high|low|bigg|larg|small)e\w+) (\w+)"
 )
 _LONGEST = 2  # words
 
@@ -33,6 +37,11 @@ def focus(question: str) -> set[str]:
         if nouns:
             return stems(" ".join(nouns))
     return price
+
+
+def compared_on(question: str) -> set[str]:
+    """The "listeners" of "Who hosts the show with more listeners?"."""
+    return stems(" ".join(_MEASURE.findall(question)))
 
 
 def asks_recorded_date(question: str) -> bool:

@@ -106,6 +106,11 @@ def gives(tool: ToolSpec) -> set[str]:
     return telling(f"{tool.name} {_INPUT.sub('', tool.description)}") - takes(tool)
 
 
+def listed(tool: ToolSpec) -> str:
+    """The "track titles" of "Track titles on a show's playlist"."""
+    return re.split(r" (?:of|on|for|in|by|at|from|that|with) |[,.:]", tool.description)[0]
+
+
 def finds(tool: ToolSpec, other: ToolSpec) -> bool:
     """Whether it is named for what the other takes, as `orders_by_customer` for `get_order`."""
     named = telling(tool.name)

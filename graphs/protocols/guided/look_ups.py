@@ -9,7 +9,9 @@ from reactgraph.graphs.protocols.guided.english import (
     WANTS_EVERY,
     mentions,
     stems,
+    untitled,
 )
+from reactgraph.graphs.protocols.guided.figures import winner
 from reactgraph.graphs.protocols.guided.grammar import Moves
 from reactgraph.graphs.protocols.guided.kinds import (
     finds,
@@ -28,14 +30,18 @@ _WANTS_OTHERS = re.compile(r"\b(?:other|else|also|same)\b", re.I)
 
 
 def corrections(progress: Progress) -> list[Call]:
-    """A miss that lists what exists, where the question or a result names one of those."""
+    """The name without its title, or one that the miss lists and the question or a result has."""
     last = progress.results[-1]
     args = last.call.args
+    bare = {name: untitled(v) if isinstance(v, str) else v for name, v in args.items()}
+    is_miss = last.failed and last.is_from(progress.look_ups)
+    if is_miss and (calls := unmade(progress, [Call(last.call.name, bare)])):
+        return calls
     blamed = [name for name in args if len(args) == 1 or mentions(last.text, str(args[name]))]
     # An error that quotes "rabbit vaccination" does not blame "rabbit".
     quoted = [str(args[name]) for name in blamed]
     blamed = [n for n in blamed if sum(mentions(text, str(args[n])) for text in quoted) < 2]
-    if not (last.failed and last.is_from(progress.look_ups) and len(blamed) == 1):
+    if not (is_miss and len(blamed) == 1):
         return []
     listed = re.split(r"""[,:.;\[\]'"]+ ?| or """, last.text)
     known = "\n".join([progress.question, *(result.text for result in progress.found)])
@@ -64,6 +70,9 @@ def look_ups_due(progress: Progress) -> Moves | None:
         aimed = [tool for tool in promising if progress.missing & progress.focus & gives(tool)]
         is_vague = not (progress.focus or progress.rivals)
         calls = calls_to(progress, promising if is_vague else aimed, "labelled")
+        if chosen := winner(progress):
+            calls = calls or calls_to(progress, aimed, "fresh")
+            calls = [c for c in calls if _takes_any(c, [value.text for value in chosen.values])]
     elif (
         promising and not progress.is_answered and (moves := towards(progress, promising, untried))
     ):

@@ -1,5 +1,6 @@
 """The calls that have not been made yet, and that what was asked or found could fill."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -9,15 +10,19 @@ from reactgraph.graphs.protocols.guided.english import (
     stems,
 )
 from reactgraph.graphs.protocols.guided.kinds import (
+    listed,
     takes,
     takes_one,
     telling,
+    topics,
 )
 from reactgraph.graphs.protocols.guided.options import as_asked, without_guesses
-from reactgraph.graphs.protocols.guided.progress import Progress
-from reactgraph.graphs.protocols.guided.results import Value
+from reactgraph.graphs.protocols.guided.progress import EVERYDAY, Progress
+from reactgraph.graphs.protocols.guided.results import Result, Value
 from reactgraph.graphs.protocols.step import Call, ToolSpec
 
+_PLACES = {"first": 0, "opening": 0, "second": 1, "third": 2, "last": -1, "final": -1}
+_ORDINAL = re.compile(rf"\b({'|'.join(_PLACES)}) (?=(?:and (?:the )?\w+ )?(\w+))")
 # Which values a call may take: those labelled as its kind, also those of no known kind, or all.
 _Reach = Literal["labelled", "fresh", "any"]
 
@@ -37,7 +42,7 @@ def unmade_calls(progress: Progress, tools: Sequence[ToolSpec], reach: _Reach) -
 
 
 def values_for(progress: Progress, tool: ToolSpec, reach: _Reach) -> list[Value]:
-    seen = [value for result in progress.found for value in result.values]
+    seen = [value for result in progress.found for value in _offered_by(progress, result)]
     kinds = set().union(*map(takes, filter(takes_one, progress.look_ups)))
     # Two tools that take `name` may take the same name.
     parameters = tool.parameters.get("required", ())
@@ -54,6 +59,21 @@ def values_for(progress: Progress, tool: ToolSpec, reach: _Reach) -> list[Value]
         return reach == "labelled" or (reach == "fresh" and value.text in known)
 
     return [v._replace(needs_label=v.needs_label or needs_label(v)) for v in seen]
+
+
+def _offered_by(progress: Progress, result: Result) -> list[Value]:
+    """Bare names are what their tool says that it lists. "The last track" is one of them."""
+    tools = [tool for tool in progress.tools if result.is_from([tool])]
+    if not (result.is_bare and tools):
+        return result.values
+    kind = listed(tools[0])
+    values = [value._replace(label=f"{value.label} {kind}") for value in result.values]
+    places = [
+        _PLACES[place]
+        for place, noun in _ORDINAL.findall(progress.question)
+        if stems(noun) & topics(tools[0]) - EVERYDAY
+    ]
+    return [values[at] for at in places if at < len(values)] if values and places else values
 
 
 def unmade(progress: Progress, calls: Sequence[Call]) -> list[Call]:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from reactgraph.graphs.protocols.guided.actions import actions_for, is_told_to
 from reactgraph.graphs.protocols.guided.candidates import arguments_for
 from reactgraph.graphs.protocols.guided.english import CODE, TOTAL, names_a_day, stems, words
+from reactgraph.graphs.protocols.guided.focus import compared_on
 from reactgraph.graphs.protocols.guided.grammar import LITTLE_DOUBT, MUCH_DOUBT, SOME_DOUBT, Moves
 from reactgraph.graphs.protocols.guided.kinds import (
     finds,
+    gives,
     is_day,
     is_key,
     is_keyed,
@@ -132,6 +134,7 @@ def _likeliest(progress: Progress, ready: Sequence[ToolSpec]) -> list[ToolSpec]:
         list(filter(is_keyed, by_id)) or by_id,
         list(filter(is_keyed, ready)) if CODE.search(question) else [],
         [t for t in ready if names_an_option(t, question) and not has_full_name],
+        [t for t in ready if compared_on(question) & gives(t) and len(progress.open_names) > 1],
         [t for t in (*ways, *finders) if t in ready and best],
     )
     fitting = next(filter(None, tiers), ready)

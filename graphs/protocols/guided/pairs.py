@@ -42,7 +42,7 @@ def paired_with(name: str, text: str, topics: set[str]) -> list[str]:
             telling.pop()
         return telling if stems(" ".join(telling)) - topics or name.isdigit() else []
 
-    own = rf"\b{re.escape(name)}s?\b"
+    own = rf"\b{re.escape(name)}(?:e?s)?\b"
     after = re.findall(rf"{own}{noun}{link}([\w -]+)", text, re.I)
     # What comes before "than" is seldom the thing compared.
     close = (

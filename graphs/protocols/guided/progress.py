@@ -95,8 +95,8 @@ class Progress:
         """Whatever in the question could be an argument."""
         named = english.names(self.question)
         forms = [form for name in named for form in english.with_nouns(name, self.question)]
-        singulars = [pair[:-1] for pair in self._pairs if re.search("[^s]s$", pair)]
-        return [*forms, *self._numeric_ids, *self._pairs, *singulars]
+        plain = [*map(english.untitled, named), *map(english.singular, self._pairs)]
+        return list(dict.fromkeys([*forms, *self._numeric_ids, *self._pairs, *plain]))
 
     @cached_property
     def open_names(self) -> list[str]:
@@ -107,7 +107,7 @@ class Progress:
         missed = [text for r in self.results[since:] if r.failed for text in r.arguments]
         spent = " ".join([described, *missed, *self._passed, *(r.text for r in self.found)])
         named = [*english.names(self.question, certain=True), *self._numeric_ids, *self._pairs]
-        return [name for name in named if not mentions(spent, name)]
+        return [name for name in named if not mentions(spent, english.untitled(name))]
 
     @cached_property
     def open_numbers(self) -> list[str]:

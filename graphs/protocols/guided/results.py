@@ -135,6 +135,8 @@ def _in_text(text: str) -> Iterator[Value]:
         before, _, after = text.partition(name)
         label = re.split(r"[,;(|\n]|\. ", before)[-1].split()[-2:]
         is_counted = label and label[-1].isdecimal()  # "18 Hosta plants"
+        noun = re.match(r" [a-z]+", after) if before.endswith(" the ") else None  # "the Blue crew"
+        label += noun[0].split() if noun else []
         yield Value(name, " ".join(after.split()[:1] if is_counted else label))
     for label, word, rest in _LABELLED.findall(text):
         if word not in FILLER and not any(word in name for name in named):

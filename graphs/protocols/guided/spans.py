@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from reactgraph.graphs.protocols.guided.candidates import arguments_for
-from reactgraph.graphs.protocols.guided.english import SPELLED, stems
+from reactgraph.graphs.protocols.guided.english import SPELLED, singular, stems
 from reactgraph.graphs.protocols.guided.kinds import is_key, kind_taken, takes, topics
 from reactgraph.graphs.protocols.guided.options import named_options, options
 from reactgraph.graphs.protocols.guided.progress import Progress
@@ -42,12 +42,14 @@ def _values(progress: Progress, tool: ToolSpec, parameter: str) -> list[Any]:
     if not is_plain or schema.keys() & {"format", "pattern"} or _TRANSLATED.search(parameter):
         return []
     names = progress.open_names
+    if names and re.search("surname|(?:last|family)_?name", parameter, re.I):
+        return [name.split()[-1] for name in names if name.strip()]
     asked = [form for form in progress.asked if not names or any(name in form for name in names)]
     spans = _spans(progress, kind_taken(tool, parameter))
     # A full name or an id is surely the argument. One capital, as in "Japanese maple", may not be.
     if len(tool.parameters["required"]) == 1 and not all(map(str.isalpha, names)):
         spans = [span for span in spans if _is_title(span)]
-    singulars = [span[:-1] for span in spans if span.islower() and re.search("[^s]s$", span)]
+    singulars = [singular(span) for span in spans if span.islower()]
     titled = [span.title() for span in (*spans, *singulars) if span.islower()]
     return list(dict.fromkeys([*asked, *spans, *singulars, *titled]))
 
