@@ -116,3 +116,45 @@ def test_a_list_is_counted_for_the_model():
 def test_a_record_is_cut_to_the_one_field_that_is_asked_for(question, fields):
     request = request_after(question, 'sailor_record("Li Wen")')
     assert shown(request) == f"sailor_record(Li Wen): {fields}"
+
+
+@pytest.mark.parametrize(
+    ("question", "missed", "retried"),
+    [
+        ("Give me the berths of the Gull ferry.", "Gull ferry", "Gull"),
+        ("Give me the berths of the Gulls.", "Gulls", "Gull"),
+        ("berths of the gull boat?", "Gull Boat", "Gull"),
+        ("Give me the berths of A Fair Wind.", "Fair Wind", "A Fair Wind"),
+    ],
+)
+def test_a_miss_is_tried_again_as_a_record_would_have_it(question, missed, retried):
+    request = request_after(question, f'boat_details("{missed}")')
+    assert calls_in(request) == [f'boat_details(name="{retried}")']
+
+
+def test_a_rate_divides_where_its_unit_is_counted():
+    request = request_after("At 8 miles an hour, how many hours is Holt's trip?", TWO_TRIPS[0])
+    assert re.findall(r'"(\d[^"]*)"', moves(request)) == ["40 / 8"]
+
+
+@pytest.mark.parametrize(("rest", "is_quoted"), [("?", True), (", and how many berths?", False)])
+def test_a_result_of_the_calculator_is_the_answer(rest, is_quoted):
+    calls = 'boat_details("Tern")', 'calculator("130 * 3")'
+    answers = answers_in(request_after(f"What does the Tern cost for 3 days{rest}", *calls))
+    assert ("390 EUR" in answers) is is_quoted
+    assert all(answer.startswith("390") for answer in answers)
+
+
+def test_a_count_in_a_sentence_is_the_answer():
+    request = request_after("How many people does the Tern take?", 'boat_details("Tern")')
+    assert answers_in(request) == ["9", "9 people"]
+
+
+@pytest.mark.parametrize(("said", "is_held"), [("", True), (", as YYYY-MM", False)])
+def test_a_month_is_passed_by_name_unless_a_format_is_given(said, is_held):
+    def trips_in(month: str):
+        pass
+
+    trips_in.__doc__ = f"Count the trips in a month{said}."
+    _, (request,) = run("How many trips were there in April?", tools=[trips_in])
+    assert ('""April""' in moves(request)) is is_held

@@ -104,6 +104,8 @@ def plain_sum(progress: Progress) -> Sum:
         or (not given and (REMAINDER.search(question) or _DIFFERENCE.search(question)))
     ):
         return Sum(figures, [_difference(numbers)])
+    if given and _is_divisor(progress, progress.open_numbers[0]):
+        return Sum(figures, [" / ".join(numbers)])
     products = [f"{a} {sign} {b}" for a, b in permutations(numbers) for sign in "+*/"]
     return Sum(figures, [*products, _difference(numbers)])
 
@@ -124,6 +126,14 @@ def _is_taken_off(question: str, figure: Figure) -> bool:
     """What is paid comes off a debt, though it adds to savings."""
     pays_debt = _PAYS.search(question) and _DEBT.search(figure.line)
     return bool(_AFTERWARDS.search(question) and (pays_debt or _TAKES_AWAY.search(question)))
+
+
+def _is_divisor(progress: Progress, number: str) -> bool:
+    """The 16 of "At 16 pages a night, how many nights?", and of "How many teams of 16?"."""
+    said = re.escape(number)
+    rate = rf"\b{said}(?: \w+){{0,2}} (?:an?|per|each|every) (\w+)|(\w+s) of {said}\b"
+    units = stems(" ".join(map("".join, re.findall(rate, progress.question))))
+    return bool(re.search(r"\bhow many\b", progress.question, re.I) and units & progress.focus)
 
 
 def _of_rivals(question: str, figures: Sequence[Figure], given: Sequence[str]) -> list[str]:

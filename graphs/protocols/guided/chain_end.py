@@ -1,19 +1,10 @@
-"""The record that a chain of look-ups was followed for, and the answers that it offers."""
+"""The record that a chain of look-ups was followed for, cut to what was asked."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from reactgraph.graphs.protocols.guided import english
 from reactgraph.graphs.protocols.guided.kinds import gives
 from reactgraph.graphs.protocols.guided.progress import Progress
-
-_ASKS_VALUE = re.compile(r"\b(?:what|which|who|whom|where|when|how (?:many|much))\b", re.I)
-_ASKS_YES_OR_NO = re.compile(
-    r"(?:^|[.,:!] )(?:is|are|was|were|does|did|has|have|(?:do|can|could|will|would)(?! you))\b",
-    re.I,
-)
-_LONGEST_QUOTED = 40  # words
 
 
 def end_of_chain(progress: Progress) -> str | None:
@@ -48,31 +39,3 @@ def _only_field(progress: Progress) -> str | None:
     label, colon, _ = fields[0].partition(": ") if len(fields) == 1 else ("", "", "")
     is_asked = colon and english.stems(label) & progress.focus and not progress.open_numbers
     return f"{last.heading}: {fields[0]}" if is_asked and fields[0] != last.body else None
-
-
-def quotes(progress: Progress) -> list[str]:
-    """Each run of the record's words. Left free, the model may retell the question's chain."""
-    question, line = progress.question, end_of_chain(progress)
-    if not line or progress.open_numbers:
-        return []
-    if not _ASKS_VALUE.search(question) or _ASKS_YES_OR_NO.search(question):
-        return []
-    last = progress.results[-1]
-    text = last.body if line == last.line else line.removeprefix(last.heading).partition(": ")[2]
-    needs_count = re.search(r"\bhow many\b", question, re.I) and not english.NUMBER.search(text)
-    if needs_count or len(text.split()) > _LONGEST_QUOTED:
-        return []
-    sentences, subject = re.split(r"(?<=\w{4})\. ", text), " ".join(last.arguments)
-    runs = [run for sentence in sentences for run in _runs(sentence, subject)]
-    return list(dict.fromkeys([*runs, *(run[1:] for run in runs if re.match(r"[$£€]\d", run))]))
-
-
-def _runs(sentence: str, subject: str) -> Iterator[str]:
-    """A run that opens with the record's subject goes on to say something about it."""
-    said = list(re.finditer(r"\S*[^\s,;.]", sentence))
-    for start, first in enumerate(said):
-        is_subject = english.mentions(subject, first[0])
-        for final in said[start:]:
-            ends_clause = sentence[final.end() :][:1] != " "
-            if not final[0].endswith(":") and (ends_clause or not is_subject):
-                yield sentence[first.start() : final.end()]

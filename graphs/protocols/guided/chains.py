@@ -52,6 +52,7 @@ def towards(
         return Moves(partly)  # the other argument is in the question, in lower case
     calls = (
         calls_to(progress, sources(goals, untried), "labelled")
+        or (_for_new_ids(progress, untried) if goals and not detours else [])
         or [*detours, *calls_to(progress, goals, "fresh")]
         or calls_to(progress, untried if goals else (), "labelled")
         or calls_to(progress, sources(goals, untried), "fresh")
@@ -99,6 +100,13 @@ def name_behind_id(progress: Progress, untried: Sequence[ToolSpec]) -> list[Call
     records = [t for t in untried if is_keyed(t) and takes_one(t) and focus & takes(t)]
     naming = [t for t in records if asks_name or "name" in words(t.description)]
     return calls_to(progress, naming, "labelled")
+
+
+def _for_new_ids(progress: Progress, untried: Sequence[ToolSpec]) -> list[Call]:
+    """An id that nothing has been asked about is a better lead than a guessed argument."""
+    passed = {text for result in progress.results for text in result.arguments}
+    calls = calls_to(progress, list(filter(is_keyed, untried)), "labelled")
+    return [call for call in calls if passed.isdisjoint(map(str, call.args.values()))]
 
 
 def _lacks_amount(progress: Progress) -> bool:

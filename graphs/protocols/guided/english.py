@@ -53,10 +53,8 @@ FILLER = _set(
     " together two under up us user was we were what when where which who whom whose why will with"
     " would you your"
 )
-_CALENDAR = _set(
-    "monday tuesday wednesday thursday friday saturday sunday january february march april may"
-    " june july august september october november december"
-)
+MONTHS = "January February March April May June July August September October November December"
+_CALENDAR = _set(f"monday tuesday wednesday thursday friday saturday sunday {MONTHS.lower()}")
 _WHEN = re.compile(
     rf"\b(?:{'|'.join(sorted(_CALENDAR))}|mon|tues?|wed|thu|thurs|fri|sat|sun|weekend|today|tonight"
     r"|tomorrow|yesterday|now|(?:this|next|last) \w+|\d+(?:st|nd|rd|th)|\d+[-/.]\d+[-/.]\d+|\d+/\d+"
@@ -64,13 +62,13 @@ _WHEN = re.compile(
     re.I,
 )
 _GREATER = _set("more longer taller heavier deeper wider farther further dearer older faster later")
-_LESSER = _set("less fewer shorter lighter cheaper younger newer slower earlier")
+_LESSER = _set("less fewer shorter lighter cheaper younger newer slower earlier closer nearer")
 _ANY_SIZE = {"higher": True, "larger": True, "bigger": True, "lower": False, "smaller": False}
 _UNITS = _set("eur usd gbp jpy chf cny aud cad celsius fahrenheit")
 _MEASURED_IN = {
     "age": _set("born founded built"),
     "distance length": _set("miles km kilometres kilometers"),
-    "length": _set("seconds minutes"),
+    "length": _set("seconds minutes pages"),
     "weight": _set("kg kilos grams tonnes"),
 }
 # People ask with one word for what a tool describes with another.
@@ -84,7 +82,7 @@ _SYNONYMS = {
         "height tall taller tallest",
         "depth deep deeper deepest",
         "width wide wider",
-        "distance far farther further",
+        "distance far farther further closer closest nearer nearest",
         "age old older oldest younger youngest newer newest",
         "speed fast faster slower",
         "quantity unit",
@@ -93,6 +91,9 @@ _SYNONYMS = {
         "phone telephone",
         "weather rain raining snow sunny forecast temperature warm warmer cold colder hot",
         "city town",
+        "customer client",
+        "maker manufacturer manufacture",
+        "manager boss",
         "mile mileage",
         "own owner belong",
         "kg kilo kilogram",

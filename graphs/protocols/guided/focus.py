@@ -6,7 +6,7 @@ from itertools import dropwhile, takewhile
 from reactgraph.graphs.protocols.guided.english import stems
 
 _ASKING = re.compile(
-    r"\b(?:how many(?: more)?|how much|how|which|(?:name|me|find) the"
+    r"\b(?:how many(?: more)?|how much|how|which|(?:name|me|find) the|^number of"
     r"|(?:what|who) (?:its|their|his|her)|(?:what|who)(?:(?:'s| is| are| was)"
     r"(?: the name of)?(?: the| our| my| their| [A-Z][\w .-]*'s))?)(?= )",
     re.I,

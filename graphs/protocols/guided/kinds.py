@@ -17,7 +17,8 @@ _LOOKS_UP = re.compile(
 _NOUN_PHRASE = re.compile(
     r"(?:[\w-]+(?: [\w-]+)?, )*(?:(?!the |an? )[\w'-]+ ){1,4}(?:of|for|between) "
     r"|(?:[\w-]+(?: [\w-]+)?, ){2}(?:(?!the |an? )[\w'-]+ ){1,7}(?:of|for) "
-    r"|\w+(?:s| \w+ed| details) by (?:an?|id|name)\b",
+    r"|\w+(?:s| \w+ed| details) by (?:an?|id|name)\b"
+    r"|(?:(?!the |an? )[\w-]+ ){1,3}by \w+(?: \w+)?: \w+, \w+, ",
     re.IGNORECASE,
 )
 # "Check in a guest" and "Report a fault" change something.

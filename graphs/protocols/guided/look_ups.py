@@ -8,8 +8,6 @@ from reactgraph.graphs.protocols.guided.chains import links, name_behind_id, tow
 from reactgraph.graphs.protocols.guided.english import (
     WANTS_EVERY,
     mentions,
-    stems,
-    untitled,
 )
 from reactgraph.graphs.protocols.guided.figures import winner
 from reactgraph.graphs.protocols.guided.grammar import Moves
@@ -27,27 +25,6 @@ from reactgraph.graphs.protocols.guided.progress import Progress
 from reactgraph.graphs.protocols.step import Call, ToolSpec
 
 _WANTS_OTHERS = re.compile(r"\b(?:other|else|also|same)\b", re.I)
-
-
-def corrections(progress: Progress) -> list[Call]:
-    """The name without its title, or one that the miss lists and the question or a result has."""
-    last = progress.results[-1]
-    args = last.call.args
-    bare = {name: untitled(v) if isinstance(v, str) else v for name, v in args.items()}
-    is_miss = last.failed and last.is_from(progress.look_ups)
-    if is_miss and (calls := unmade(progress, [Call(last.call.name, bare)])):
-        return calls
-    blamed = [name for name in args if len(args) == 1 or mentions(last.text, str(args[name]))]
-    # An error that quotes "rabbit vaccination" does not blame "rabbit".
-    quoted = [str(args[name]) for name in blamed]
-    blamed = [n for n in blamed if sum(mentions(text, str(args[n])) for text in quoted) < 2]
-    if not (is_miss and len(blamed) == 1):
-        return []
-    listed = re.split(r"""[,:.;\[\]'"]+ ?| or """, last.text)
-    known = "\n".join([progress.question, *(result.text for result in progress.found)])
-    offered = [item for item in listed if stems(item) and mentions(known, item)]
-    calls = [Call(last.call.name, {**args, blamed[0]: o}) for o in offered if not o.isdecimal()]
-    return as_asked(progress.question, unmade(progress, calls)) if "," in last.text else []
 
 
 def second_search(progress: Progress) -> list[Call]:

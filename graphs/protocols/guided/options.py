@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from reactgraph.graphs.protocols.guided.english import mentions, stems, words
+from reactgraph.graphs.protocols.guided.english import MONTHS, mentions, stems, words
 from reactgraph.graphs.protocols.step import Call, ToolSpec
 
 _ITEM = r"""['"]?[\w-]+['"]?"""
 _ALTERNATIVES = re.compile(
     rf"(?:{_ITEM}, )*{_ITEM},? or {_ITEM}|(?<=\(){_ITEM}(?:, {_ITEM})+(?=\))"
 )
+_FORMAT = re.compile(r"\d|yy|mm\b|\biso\b|abbrev|short", re.I)
 _JOINT = re.compile(r" (?:and|or|than|plus|versus) |, ")
 
 
@@ -23,6 +24,8 @@ def options(tool: ToolSpec, parameter: str) -> list[Any]:
     required = tool.parameters.get("required", ())
     # A lone parameter's description says what to search by, as in "by title or author".
     text = f"{tool.description}. {parameter} {schema.get('description', '')}"
+    if parameter == "month" and schema.get("type") == "string" and not _FORMAT.search(text):
+        return list(MONTHS.split())
     for match in _ALTERNATIVES.finditer(text):
         listed = [item for item in re.findall(r"[\w-]+", match[0]) if item != "or"]
         if len(required) < 2:

@@ -7,13 +7,14 @@ decide that, and never force a call that is not a look-up or a calculation.
 from reactgraph.graphs.protocols.guided.actions import actions_for, is_told_to
 from reactgraph.graphs.protocols.guided.answering import aimed_answer
 from reactgraph.graphs.protocols.guided.arithmetic import calculation, plain_sum, usable_numbers
-from reactgraph.graphs.protocols.guided.chain_end import quotes
+from reactgraph.graphs.protocols.guided.corrections import corrections
 from reactgraph.graphs.protocols.guided.english import CHOOSES
 from reactgraph.graphs.protocols.guided.figures import choice
 from reactgraph.graphs.protocols.guided.grammar import MUCH_DOUBT, SOME_DOUBT, Moves
-from reactgraph.graphs.protocols.guided.look_ups import corrections, look_ups_due, second_search
+from reactgraph.graphs.protocols.guided.look_ups import look_ups_due, second_search
 from reactgraph.graphs.protocols.guided.opening import after_misses, first_moves
 from reactgraph.graphs.protocols.guided.progress import Progress
+from reactgraph.graphs.protocols.guided.quoting import quotes
 
 _MOST_RETRIES = 2
 _MOST_MISSES = 3
