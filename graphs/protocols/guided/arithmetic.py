@@ -13,6 +13,7 @@ from reactgraph.graphs.protocols.guided.derived import (
 )
 from reactgraph.graphs.protocols.guided.english import (
     ASKS_AMOUNT,
+    ASKS_COUNT,
     CHOOSES,
     NUMBER,
     REMAINDER,
@@ -133,7 +134,7 @@ def _is_divisor(progress: Progress, number: str) -> bool:
     said = re.escape(number)
     rate = rf"\b{said}(?: \w+){{0,2}} (?:an?|per|each|every) (\w+)|(\w+s) of {said}\b"
     units = stems(" ".join(map("".join, re.findall(rate, progress.question))))
-    return bool(re.search(r"\bhow many\b", progress.question, re.I) and units & progress.focus)
+    return bool(ASKS_COUNT.search(progress.question) and units & progress.focus)
 
 
 def _of_rivals(question: str, figures: Sequence[Figure], given: Sequence[str]) -> list[str]:

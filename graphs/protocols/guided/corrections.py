@@ -11,10 +11,8 @@ from reactgraph.graphs.protocols.step import Call
 
 
 def corrections(progress: Progress) -> list[Call]:
-    last = progress.results[-1]
-    if not (last.failed and last.is_from(progress.look_ups)):
-        return []
-    lists_choices = last.text.count(",") > 1
+    """For an attempt whose last result is a look-up that missed."""
+    lists_choices = progress.results[-1].text.count(",") > 1
     return _from_list(progress) or ([] if lists_choices else _reworded(progress))
 
 

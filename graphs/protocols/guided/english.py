@@ -8,6 +8,7 @@ YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 # A key with a digit in it, such as B7, C-21 or 12A.
 CODE = re.compile(r"(?<![\w-])(?:[A-Za-z]{1,8}[-_]?\d[\w-]*|\d+[A-Z]\w*)")
 ASKS_AMOUNT = re.compile(r"\b(?:how (?:much|many|long|far)|costs?|price|pay|total)\b", re.I)
+ASKS_COUNT = re.compile(r"\bhow many\b", re.I)
 WANTS_EVERY = re.compile(
     r"\b(?:\w{3,}est|most|least|total|all|altogether|combined|which of)\b", re.I
 )

@@ -1,10 +1,10 @@
 """The observations as the next step sees them. The less it reads, the less it takes amiss."""
 
-import re
 from dataclasses import replace
 
 from reactgraph.graphs.protocols.guided.arithmetic import plain_sum
 from reactgraph.graphs.protocols.guided.chain_end import end_of_chain
+from reactgraph.graphs.protocols.guided.english import ASKS_COUNT
 from reactgraph.graphs.protocols.guided.figures import compared, size
 from reactgraph.graphs.protocols.guided.grammar import Moves
 from reactgraph.graphs.protocols.guided.progress import Progress
@@ -45,7 +45,7 @@ def _count(progress: Progress) -> str:
     last = progress.results[-1] if progress.results else None
     if not (last and last.is_bare and last.is_from(progress.look_ups) and len(last.values) > 1):
         return ""
-    is_asked = re.search(r"\bhow many\b", progress.question, re.I) and not progress.searched
+    is_asked = ASKS_COUNT.search(progress.question) and not progress.searched
     is_only_list = [result.call.name for result in progress.found].count(last.call.name) == 1
     names = ", ".join(value.text for value in last.values)
     return (

@@ -32,7 +32,9 @@ def quotes(progress: Progress) -> list[str]:
         return []
     if progress.sums:
         return _worked_out(progress)
-    return _counted(progress) or _from_record(progress) if _ASKS_VALUE.search(question) else []
+    if not _ASKS_VALUE.search(question):
+        return []
+    return _counted(progress) or _from_record(progress)
 
 
 def _worked_out(progress: Progress) -> list[str]:
@@ -70,7 +72,7 @@ def _from_record(progress: Progress) -> list[str]:
     if not line:
         return []
     text = last.body if line == last.line else line.removeprefix(last.heading).partition(": ")[2]
-    needs_count = re.search(r"\bhow many\b", progress.question, re.I) and not NUMBER.search(text)
+    needs_count = english.ASKS_COUNT.search(progress.question) and not NUMBER.search(text)
     if needs_count or len(text.split()) > _LONGEST_QUOTED:
         return []
     sentences, subject = re.split(r"(?<=\w{4})\. ", text), " ".join(last.arguments)

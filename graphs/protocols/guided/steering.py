@@ -25,7 +25,7 @@ def open_moves(progress: Progress) -> Moves:
         return first_moves(progress)
     last, failures = progress.results[-1], len(progress.results) - len(progress.found)
     is_miss = last.failed and last.is_from(progress.look_ups)
-    if failures <= _MOST_MISSES and (calls := corrections(progress)):
+    if is_miss and failures <= _MOST_MISSES and (calls := corrections(progress)):
         return Moves(calls=calls)
     if is_miss and not (progress.found or progress.is_follow_up):
         return after_misses(progress, is_last=failures > _MOST_MISSES)
