@@ -13,7 +13,7 @@ from pathlib import Path
 from reactgraph import Verdict
 from reactgraph.evals import Example
 from reactgraph.evaluators._fences import fenced
-from reactgraph.tools._sandbox import run_python
+from reactgraph.tools.python.sandbox import run_python
 
 _SECONDS = 10
 _LIMITS = """import resource

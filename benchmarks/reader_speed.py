@@ -9,7 +9,7 @@ import timeit
 from functools import partial
 from itertools import product
 
-from reactgraph.graphs.protocols.reader import answer_so_far, bind_call, read_leaked, read_step
+from reactgraph.graphs.protocols.parser import answer_so_far, bind_call, read_leaked, read_step
 from reactgraph.graphs.protocols.step import ToolSpec
 
 SIZE = 1_000_000

@@ -4,6 +4,7 @@ from typing import Any
 
 from langgraph.graph import END, START, StateGraph
 
+from reactgraph.graphs.config import Setup
 from reactgraph.graphs.nodes.act import act
 from reactgraph.graphs.nodes.finish import finish
 from reactgraph.graphs.nodes.observe import observe
@@ -12,7 +13,6 @@ from reactgraph.graphs.nodes.reflect import reflect
 from reactgraph.graphs.nodes.reflexion import reflexion
 from reactgraph.graphs.routing import after_reason, after_reflect, after_reflexion, as_edge
 from reactgraph.graphs.runtime.visit import as_node
-from reactgraph.graphs.setup import Setup
 from reactgraph.graphs.state import Input, Output, State, Validated
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json, to_jsonable_python
 from typing_extensions import TypedDict
 
-from reactgraph.graphs.log import append_messages
+from reactgraph.graphs.messages import append_messages
 
 THREAD_FORMAT = 1
 

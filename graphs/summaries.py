@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from reactgraph.graphs.protocols.base import compact_json
-from reactgraph.graphs.protocols.reader import LABELS
+from reactgraph.graphs.protocols.parser import LABELS
 from reactgraph.prompts import Prompts
 
 Steps = Sequence[Mapping[str, Any]]

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from string import Template
 
-from reactgraph._support.textfiles import read_text
+from reactgraph.files.text import read_text
 
 __all__ = ["CANCELLED_CALL", "LANGUAGES", "Prompts"]
 

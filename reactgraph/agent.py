@@ -11,16 +11,16 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 from pydantic import BaseModel
 
-from reactgraph.graphs.acting.toolbox import Toolbox, ToolLike
-from reactgraph.graphs.asking.speaker import Speaker
 from reactgraph.graphs.budget import Budget
-from reactgraph.graphs.protocols.base import Brief
+from reactgraph.graphs.config import Setup
+from reactgraph.graphs.model.info import ModelInfo
+from reactgraph.graphs.protocols.base import Instructions
 from reactgraph.graphs.protocols.choice import choose_protocols
 from reactgraph.graphs.react import build_graph
 from reactgraph.graphs.reflexion import Judge, Reflexion
 from reactgraph.graphs.runtime.compiled import Agent
-from reactgraph.graphs.setup import Setup
 from reactgraph.graphs.strategies import FIRST_MODE, Strategy
+from reactgraph.graphs.tool_calls.toolbox import Toolbox, ToolLike
 from reactgraph.models import load_model
 from reactgraph.models.adopt import adopt
 from reactgraph.prompts import Prompts
@@ -81,7 +81,7 @@ def create_agent(
     speaker = _speaker(model, budget)
     evaluator = reflexion.evaluator if reflexion else None
     judge_model = evaluator.model if isinstance(evaluator, Judge) else None
-    brief = Brief(
+    instructions = Instructions(
         prompts,
         toolbox.specs,
         system_prompt,
@@ -90,7 +90,7 @@ def create_agent(
     )
     setup = Setup(
         speaker=speaker,
-        protocols=choose_protocols(protocol, speaker, brief),
+        protocols=choose_protocols(protocol, speaker, instructions),
         toolbox=toolbox,
         budget=budget,
         prompts=prompts,
@@ -114,9 +114,9 @@ def _require(name: str, value: object, kind: Any, wanted: str) -> None:
         raise TypeError(f"{name} must be {wanted}, not {value!r}.")
 
 
-def _speaker(model: BaseChatModel | str, budget: Budget) -> Speaker:
+def _speaker(model: BaseChatModel | str, budget: Budget) -> ModelInfo:
     _require("model", model, Runnable | str, 'a LangChain chat model, "provider:name" or "local"')
-    speaker = Speaker(load_model(model) if isinstance(model, str) else adopt(model), budget)
+    speaker = ModelInfo(load_model(model) if isinstance(model, str) else adopt(model), budget)
     if budget.max_cost is not None and not speaker.pricing.known:
         raise ValueError(
             f"max_cost needs the price of {speaker.name or 'this model'}, which is unknown. Give "

@@ -18,8 +18,8 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from reactgraph._support.extras import MissingExtraError
 from reactgraph.agent import create_agent
+from reactgraph.extras import MissingExtraError
 from reactgraph.graphs.budget import Budget
 from reactgraph.graphs.reflexion import Judge, Reflexion
 from reactgraph.graphs.runtime.compiled import Agent

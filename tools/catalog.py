@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reactgraph import tools
-from reactgraph._support.extras import require
+from reactgraph.extras import require
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool

@@ -7,8 +7,8 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import BaseModel, Field
 
-from reactgraph.tools._http import Session
-from reactgraph.tools._web import Arguments, ServiceUrl, WebTool, from_env, parse_day
+from reactgraph.tools.web.base import Arguments, ServiceUrl, WebTool, from_env, parse_day
+from reactgraph.tools.web.http import Session
 
 # A JSON number holds 15 digits exactly, and two of them are cents.
 _MAX_AMOUNT = 1e13

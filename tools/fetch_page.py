@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import Field, field_validator
 
-from reactgraph.tools._addresses import public_addresses
-from reactgraph.tools._extract import decode_text, html_to_text, iter_pdf_pages
-from reactgraph.tools._http import Reply, Session, parse_url
-from reactgraph.tools._lookup import look_up
-from reactgraph.tools._web import Arguments, WebTool, from_env, shorten
+from reactgraph.files.extract import decode_text, html_to_text, iter_pdf_pages
+from reactgraph.tools.web.addresses import public_addresses
+from reactgraph.tools.web.base import Arguments, WebTool, from_env, shorten
+from reactgraph.tools.web.http import Reply, Session, parse_url
+from reactgraph.tools.web.lookup import look_up
 
 _KEPT_DOCUMENTS = 4
 _KEPT_SECONDS = 300

@@ -18,8 +18,8 @@ from langchain_core._api import suppress_langchain_beta_warning
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from pydantic import ValidationError
 
-from reactgraph._support.extras import require
-from reactgraph._support.textfiles import read_text
+from reactgraph.extras import require
+from reactgraph.files.text import read_text
 
 Config = str | Path | Mapping[str, Any]
 _Result = TypeVar("_Result")

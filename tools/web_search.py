@@ -9,9 +9,9 @@ from typing import Any, Literal
 from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import Field
 
-from reactgraph._support.extras import require
-from reactgraph.tools._http import CONNECT_TIMEOUT, Session
-from reactgraph.tools._web import MAX_OUTPUT_CHARS, Arguments, WebTool, from_env, one_line
+from reactgraph.extras import require
+from reactgraph.tools.web.base import MAX_OUTPUT_CHARS, Arguments, WebTool, from_env, one_line
+from reactgraph.tools.web.http import CONNECT_TIMEOUT, Session
 
 _Recency = Literal["day", "week", "month", "year"]
 _HOURS = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 7 * 24, "month": 31 * 24, "year": 8784}

@@ -7,9 +7,9 @@ from urllib.parse import quote, urljoin
 from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import BaseModel, Field
 
-from reactgraph.tools._http import Session
-from reactgraph.tools._lookup import look_up
-from reactgraph.tools._web import Arguments, ServiceUrl, WebTool, from_env, one_line, shorten
+from reactgraph.tools.web.base import Arguments, ServiceUrl, WebTool, from_env, one_line, shorten
+from reactgraph.tools.web.http import Session
+from reactgraph.tools.web.lookup import look_up
 
 _LANGUAGE = r"^[a-z]{2,12}(-[a-z]{1,12}){0,2}$"
 _HEADING = re.compile(r"^(={2,6}) *(.+?) *\1 *$", re.M)

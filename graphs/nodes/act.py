@@ -9,12 +9,9 @@ from langchain_core.messages import ToolCall
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
-from reactgraph.graphs.acting.approval import decide, was_asked
-from reactgraph.graphs.acting.journal import Journal, stable_key
-from reactgraph.graphs.acting.running import IDEMPOTENCY_KEY, bounded, run_tool
-from reactgraph.graphs.asking.calling import OutOfBudgetError, ask_aside
 from reactgraph.graphs.budget import estimate_text
-from reactgraph.graphs.log import last_reply
+from reactgraph.graphs.messages import last_reply
+from reactgraph.graphs.model.calling import OutOfBudgetError, ask_aside
 from reactgraph.graphs.protocols.base import compact_json
 from reactgraph.graphs.protocols.step import Call
 from reactgraph.graphs.runtime.effects import Flow, together
@@ -22,6 +19,9 @@ from reactgraph.graphs.runtime.internals import own_interrupts, saver_of
 from reactgraph.graphs.runtime.visit import Visit
 from reactgraph.graphs.state import Outcome, plain
 from reactgraph.graphs.summaries import transcript
+from reactgraph.graphs.tool_calls.approval import decide, was_asked
+from reactgraph.graphs.tool_calls.journal import Journal, stable_key
+from reactgraph.graphs.tool_calls.running import IDEMPOTENCY_KEY, bounded, run_tool
 
 
 @dataclass

@@ -5,11 +5,11 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.errors import GraphBubbleUp
 
-from reactgraph.graphs.asking.calling import OutOfBudgetError
-from reactgraph.graphs.asking.conversing import converse, prompt_tokens, record_thoughts, shrink
-from reactgraph.graphs.asking.drafts import WANTS_DRAFTS, Draft
-from reactgraph.graphs.asking.replies import log_answer
-from reactgraph.graphs.log import note, tags_of
+from reactgraph.graphs.messages import note, tags_of
+from reactgraph.graphs.model.calling import OutOfBudgetError
+from reactgraph.graphs.model.conversing import converse, prompt_tokens, record_thoughts, shrink
+from reactgraph.graphs.model.drafts import WANTS_DRAFTS, Draft
+from reactgraph.graphs.model.replies import log_answer
 from reactgraph.graphs.runtime.effects import Flow
 from reactgraph.graphs.runtime.visit import Visit
 from reactgraph.graphs.summaries import findings

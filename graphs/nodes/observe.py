@@ -4,13 +4,13 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
-from reactgraph.graphs.acting.journal import Journal
-from reactgraph.graphs.log import add_tags, last_reply, note, result_id
+from reactgraph.graphs.messages import add_tags, last_reply, note, result_id
 from reactgraph.graphs.protocols.base import compact_json
 from reactgraph.graphs.runtime.effects import Flow
 from reactgraph.graphs.runtime.visit import Visit
 from reactgraph.graphs.stall import remember_cycle
 from reactgraph.graphs.state import Outcome, plain
+from reactgraph.graphs.tool_calls.journal import Journal
 
 
 def observe(visit: Visit) -> Flow[None]:

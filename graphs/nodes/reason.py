@@ -2,11 +2,11 @@
 
 from datetime import date
 
-from reactgraph.graphs.asking.calling import OutOfBudgetError
-from reactgraph.graphs.asking.conversing import Said, converse, record_thoughts
-from reactgraph.graphs.asking.replies import describe, log_answer, log_calls, log_unreadable
-from reactgraph.graphs.lessons import recall
-from reactgraph.graphs.log import last_reply, tags_of
+from reactgraph.graphs.messages import last_reply, tags_of
+from reactgraph.graphs.model.calling import OutOfBudgetError
+from reactgraph.graphs.model.conversing import Said, converse, record_thoughts
+from reactgraph.graphs.model.replies import describe, log_answer, log_calls, log_unreadable
+from reactgraph.graphs.reflexion.lessons import recall
 from reactgraph.graphs.runtime.effects import Flow
 from reactgraph.graphs.runtime.visit import Visit
 from reactgraph.graphs.state import THREAD_FORMAT, Outcome

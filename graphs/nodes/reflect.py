@@ -2,8 +2,8 @@
 
 from itertools import takewhile
 
-from reactgraph.graphs.asking.conversing import prompt_tokens
-from reactgraph.graphs.log import note
+from reactgraph.graphs.messages import note
+from reactgraph.graphs.model.conversing import prompt_tokens
 from reactgraph.graphs.runtime.visit import Visit
 from reactgraph.graphs.stall import NUDGE_AT, STOP_AT, repeats
 from reactgraph.graphs.state import STALLED, StopReason

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from reactgraph.graphs.asking.calling import OutOfBudgetError, ask_aside
-from reactgraph.graphs.asking.view import afresh
 from reactgraph.graphs.budget import estimate_text
-from reactgraph.graphs.judging import judge
-from reactgraph.graphs.lessons import keep
-from reactgraph.graphs.log import note, question_index
+from reactgraph.graphs.messages import note, question_index
+from reactgraph.graphs.model.calling import OutOfBudgetError, ask_aside
+from reactgraph.graphs.model.view import afresh
 from reactgraph.graphs.reflexion import Verdict
+from reactgraph.graphs.reflexion.judging import judge
+from reactgraph.graphs.reflexion.lessons import keep
 from reactgraph.graphs.runtime.effects import Flow
 from reactgraph.graphs.runtime.visit import Visit
 from reactgraph.graphs.state import STALLED, Candidate, plain

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 
-from reactgraph.graphs.log import tags_of
+from reactgraph.graphs.messages import tags_of
 from reactgraph.graphs.protocols.calls import read_native_calls
 from reactgraph.graphs.protocols.step import Call, Reading, Step, ToolSpec
 from reactgraph.graphs.protocols.thinking import with_text
@@ -17,7 +17,7 @@ from reactgraph.prompts import Prompts
 
 
 @dataclass(frozen=True)
-class Brief:
+class Instructions:
     """What every protocol tells the model, each in its own form."""
 
     prompts: Prompts

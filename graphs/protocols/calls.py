@@ -6,8 +6,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from reactgraph.graphs.protocols.reader import bind_call
-from reactgraph.graphs.protocols.reader.inventions import without_inventions
+from reactgraph.graphs.protocols.parser import bind_call
+from reactgraph.graphs.protocols.parser.inventions import without_inventions
 from reactgraph.graphs.protocols.step import Call, Problem, Reading, Step, ToolSpec
 
 LONGEST_NAME = 64

@@ -6,14 +6,14 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
-from reactgraph.graphs.asking.speaker import Speaker
-from reactgraph.graphs.protocols.base import Brief, Protocol
+from reactgraph.graphs.model.info import ModelInfo
+from reactgraph.graphs.protocols.base import Instructions, Protocol
 from reactgraph.graphs.protocols.guided import GuidedProtocol
 from reactgraph.graphs.protocols.json import JsonProtocol
 from reactgraph.graphs.protocols.native import NativeProtocol
 from reactgraph.graphs.protocols.text import DirectProtocol, LocalThoughtProtocol, TextProtocol
 
-_Build = Callable[[Runnable[Any, Any], Brief], Protocol]
+_Build = Callable[[Runnable[Any, Any], Instructions], Protocol]
 _PROTOCOLS: dict[str, _Build] = {
     "native": NativeProtocol,
     "text": TextProtocol,
@@ -21,20 +21,22 @@ _PROTOCOLS: dict[str, _Build] = {
 }
 
 
-def choose_protocols(name: str, speaker: Speaker, brief: Brief) -> dict[str, Protocol]:
+def choose_protocols(
+    name: str, speaker: ModelInfo, instructions: Instructions
+) -> dict[str, Protocol]:
     """A protocol for each mode, and under "auto" a fallback that every server accepts."""
     if name != "auto" and name not in _PROTOCOLS:
         raise ValueError(f"No protocol {name!r}. Choose from auto, {', '.join(_PROTOCOLS)}.")
-    model, toolless = speaker.model, replace(brief, tools=(), choose_strategy=False)
+    model, toolless = speaker.model, replace(instructions, tools=(), choose_strategy=False)
     protocols: dict[str, Protocol] = {
         "direct": DirectProtocol(model, toolless),
         "cot": (LocalThoughtProtocol if speaker.is_local else TextProtocol)(model, toolless),
     }
     if name == "auto":
-        protocols["fallback"] = TextProtocol(model, brief)
+        protocols["fallback"] = TextProtocol(model, instructions)
     try:
-        build = _suited(speaker, brief) if name == "auto" else _PROTOCOLS[name]
-        protocols["react"] = build(model, brief)
+        build = _suited(speaker, instructions) if name == "auto" else _PROTOCOLS[name]
+        protocols["react"] = build(model, instructions)
     except (NotImplementedError, AttributeError) as error:  # no `bind_tools`
         if name != "auto":
             raise ValueError('This model has no tool calling. Use protocol="text".') from error
@@ -44,11 +46,19 @@ def choose_protocols(name: str, speaker: Speaker, brief: Brief) -> dict[str, Pro
     return protocols
 
 
-def _suited(speaker: Speaker, brief: Brief) -> _Build:
-    if speaker.is_local and (brief.tools or brief.answer_schema):
+def _suited(speaker: ModelInfo, instructions: Instructions) -> _Build:
+    if speaker.is_local and (instructions.tools or instructions.answer_schema):
         # The guided steps bring their own English examples, and end in plain text.
-        has_own_form = brief.answer_schema or brief.choose_strategy or brief.prompts.examples
-        return JsonProtocol if has_own_form or brief.prompts.language != "en" else GuidedProtocol
+        has_own_form = (
+            instructions.answer_schema
+            or instructions.choose_strategy
+            or instructions.prompts.examples
+        )
+        return (
+            JsonProtocol
+            if has_own_form or instructions.prompts.language != "en"
+            else GuidedProtocol
+        )
     # A model without a profile may well have tool calling.
-    lacks_calling = brief.tools and speaker.profile.get("tool_calling") is False
+    lacks_calling = instructions.tools and speaker.profile.get("tool_calling") is False
     return TextProtocol if lacks_calling else NativeProtocol

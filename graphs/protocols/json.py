@@ -10,13 +10,13 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.protocols.base import (
-    Brief,
+    Instructions,
     WrittenProtocol,
     compact_json,
     describe_tools,
 )
-from reactgraph.graphs.protocols.reader import bind_call, parse_literal, read_step
-from reactgraph.graphs.protocols.reader.marks import next_label
+from reactgraph.graphs.protocols.parser import bind_call, parse_literal, read_step
+from reactgraph.graphs.protocols.parser.marks import next_label
 from reactgraph.graphs.protocols.step import Call, Problem, Step
 
 _ANSWER_BEGUN = re.compile(r'[{,]\s*"answer"\s*:\s*"((?:[^"\\]|\\[^u]|\\u[0-9a-fA-F]{4})*+)')
@@ -32,19 +32,19 @@ class JsonProtocol(WrittenProtocol):
 
     name = "json"
 
-    def __init__(self, model: Runnable[Any, Any], brief: Brief) -> None:
+    def __init__(self, model: Runnable[Any, Any], instructions: Instructions) -> None:
         self.model = model
-        self.prompts = brief.prompts
-        self.tools = brief.tools
-        self._is_structured = brief.answer_schema is not None
-        how = self.prompts.fill("json", tools=describe_tools(brief.tools))
-        self.system = brief.system(how, "\n\n".join(self.prompts.examples))
-        answer_schema = dict(brief.answer_schema or {"type": "string"})
+        self.prompts = instructions.prompts
+        self.tools = instructions.tools
+        self._is_structured = instructions.answer_schema is not None
+        how = self.prompts.fill("json", tools=describe_tools(instructions.tools))
+        self.system = instructions.system(how, "\n\n".join(self.prompts.examples))
+        answer_schema = dict(instructions.answer_schema or {"type": "string"})
         definitions = answer_schema.pop("$defs", None)
         answer = _object(answer=answer_schema)
         calls = [
             _object(tool={"type": "string", "enum": [tool.name]}, args=_typed(tool.parameters))
-            for tool in brief.tools
+            for tool in instructions.tools
         ]
         several = [{"type": "array", "items": {"anyOf": calls}, "minItems": 1}] if calls else []
         self._any_step = _response_format({"anyOf": [*calls, *several, answer]}, definitions)

@@ -7,9 +7,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableBinding
 
 from reactgraph.graphs.budget import estimate_text
-from reactgraph.graphs.protocols.base import Brief, Protocol, compact_json
+from reactgraph.graphs.protocols.base import Instructions, Protocol, compact_json
 from reactgraph.graphs.protocols.calls import LONGEST_NAME, legal_name, read_native_calls
-from reactgraph.graphs.protocols.reader import answer_so_far, read_leaked
+from reactgraph.graphs.protocols.parser import answer_so_far, read_leaked
 from reactgraph.graphs.protocols.step import Reading, ToolSpec
 from reactgraph.graphs.protocols.thinking import without_call_blocks
 
@@ -18,9 +18,9 @@ class NativeProtocol(Protocol):
     name = "native"
     is_readable = True
 
-    def __init__(self, model: Runnable[Any, Any], brief: Brief) -> None:
-        self._tools = brief.tools
-        self._aliases = _aliases(brief.tools)
+    def __init__(self, model: Runnable[Any, Any], instructions: Instructions) -> None:
+        self._tools = instructions.tools
+        self._aliases = _aliases(instructions.tools)
         self._real_names = {alias: name for name, alias in self._aliases.items()}
         offered = [
             {
@@ -31,16 +31,16 @@ class NativeProtocol(Protocol):
                     "parameters": tool.parameters,
                 },
             }
-            for tool in brief.tools
+            for tool in instructions.tools
         ]
         self.model = model.bind_tools(offered) if offered else model  # type: ignore[attr-defined]
         if offered and isinstance(model, RunnableBinding):  # `bind_tools` forgets what was bound
             bound = {key: value for key, value in model.kwargs.items() if key != "tools"}
             self.model = self.model.bind(**bound)
         self.overhead = estimate_text(compact_json(offered))
-        self.system = brief.system(
-            brief.prompts.fill("native" if offered else "direct"),
-            "\n\n".join(brief.prompts.examples),
+        self.system = instructions.system(
+            instructions.prompts.fill("native" if offered else "direct"),
+            "\n\n".join(instructions.prompts.examples),
         )
 
     def render(self, history: list[BaseMessage]) -> list[BaseMessage]:

@@ -11,6 +11,9 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
+    # It declares a side effect, or needs approval.
+    side_effect: bool = False
+    idempotent: bool = False
 
 
 @dataclass(frozen=True)

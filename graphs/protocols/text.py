@@ -5,21 +5,23 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 
-from reactgraph.graphs.protocols.base import Brief, WrittenProtocol, describe_tools
-from reactgraph.graphs.protocols.reader import LABELS, answer_so_far, read_step, render_step
+from reactgraph.graphs.protocols.base import Instructions, WrittenProtocol, describe_tools
+from reactgraph.graphs.protocols.parser import LABELS, answer_so_far, read_step, render_step
 from reactgraph.graphs.protocols.step import Step
 
 
 class TextProtocol(WrittenProtocol):
     name = "text"
 
-    def __init__(self, model: Runnable[Any, Any], brief: Brief) -> None:
+    def __init__(self, model: Runnable[Any, Any], instructions: Instructions) -> None:
         self.model = model
-        self.prompts = brief.prompts
-        self.tools = brief.tools
+        self.prompts = instructions.prompts
+        self.tools = instructions.tools
         # With no tools, what remains of ReAct is chain of thought.
-        how = self.prompts.fill("text" if brief.tools else "cot", tools=describe_tools(brief.tools))
-        self.system = brief.system(how, "\n\n".join(self.prompts.examples))
+        how = self.prompts.fill(
+            "text" if instructions.tools else "cot", tools=describe_tools(instructions.tools)
+        )
+        self.system = instructions.system(how, "\n\n".join(self.prompts.examples))
 
     def write(self, step: Step) -> str:
         return render_step(step, self.prompts.language)
@@ -43,9 +45,11 @@ class LocalThoughtProtocol(TextProtocol):
 class DirectProtocol(TextProtocol):
     """No tools and no thoughts: the reply is the answer."""
 
-    def __init__(self, model: Runnable[Any, Any], brief: Brief) -> None:
-        super().__init__(model, brief)
-        self.system = brief.system(self.prompts.fill("direct"), "\n\n".join(self.prompts.examples))
+    def __init__(self, model: Runnable[Any, Any], instructions: Instructions) -> None:
+        super().__init__(model, instructions)
+        self.system = instructions.system(
+            self.prompts.fill("direct"), "\n\n".join(self.prompts.examples)
+        )
 
     def write(self, step: Step) -> str:
         return super().write(step) if step.answer is None else step.answer

@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langgraph.graph.state import CompiledStateGraph
 
-from reactgraph.graphs.asking.drafts import WANTS_DRAFTS
+from reactgraph.graphs.model.drafts import WANTS_DRAFTS
 from reactgraph.graphs.runtime import internals
 from reactgraph.graphs.state import new_turn
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from reactgraph.graphs.runtime.workers import in_loop, in_thread
+from reactgraph.workers import in_loop, in_thread
 
 T = TypeVar("T")
 

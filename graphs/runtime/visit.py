@@ -9,11 +9,11 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.runtime import Runtime
 
-from reactgraph.graphs.log import add_tags, question_index
+from reactgraph.graphs.config import Setup
+from reactgraph.graphs.messages import add_tags, question_index
 from reactgraph.graphs.protocols.base import Protocol
 from reactgraph.graphs.runtime.effects import Flow, adrive, drive
 from reactgraph.graphs.runtime.internals import RunnableCallable, just_resumed
-from reactgraph.graphs.setup import Setup
 from reactgraph.graphs.state import (
     THREAD_FORMAT,
     Mode,

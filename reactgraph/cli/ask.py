@@ -56,7 +56,7 @@ def ask_command(
 
 
 def _read_question(words: list[str]) -> str:
-    from reactgraph._support.textfiles import decode
+    from reactgraph.files.text import decode
 
     with as_usage_error():
         text = decode(sys.stdin.buffer.read()) if words == ["-"] else " ".join(words)

@@ -14,12 +14,12 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 
-from reactgraph._support.textfiles import read_text
 from reactgraph.agent import create_agent
 from reactgraph.cli.console import say
 from reactgraph.cli.errors import UsageError, as_usage_error
 from reactgraph.cli.options import AgentOptions
 from reactgraph.cli.toolset import load_tools
+from reactgraph.files.text import read_text
 from reactgraph.graphs.budget import Budget
 from reactgraph.graphs.reflexion import Evaluator, Reflexion
 from reactgraph.graphs.strategies import Strategy

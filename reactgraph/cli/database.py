@@ -17,9 +17,9 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from platformdirs import user_data_path
 
-from reactgraph._support.extras import require
 from reactgraph.cli.errors import CommandError, UsageError, as_usage_error
 from reactgraph.cli.loop import entered, wait_for
+from reactgraph.extras import require
 
 # For each table that LangGraph makes, a column that another program's table would not have.
 _TELLTALE_COLUMNS = {"checkpoints": "checkpoint_ns", "store": "prefix"}

@@ -29,7 +29,7 @@ def _lessons(
 def list_lessons(db: Db = None, user: User = DEFAULT_USER, json: Json = False) -> None:
     """List the lessons."""
     from reactgraph.cli.database import open_database
-    from reactgraph.graphs.lessons import Lessons
+    from reactgraph.graphs.reflexion.lessons import Lessons
 
     with open_database(db, create=False) as database:
         lessons = Lessons(database.store, user).list()
@@ -50,7 +50,7 @@ def delete_lessons(
 ) -> None:
     """Delete lessons for good."""
     from reactgraph.cli.database import open_database
-    from reactgraph.graphs.lessons import Lessons
+    from reactgraph.graphs.reflexion.lessons import Lessons
 
     with open_database(db, create=False) as database:
         lessons = Lessons(database.store, user)

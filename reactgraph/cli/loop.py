@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from typing import TypeVar
 
-from reactgraph.graphs.runtime.workers import in_loop
+from reactgraph.workers import in_loop
 
 T = TypeVar("T")
 

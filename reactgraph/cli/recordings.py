@@ -16,8 +16,8 @@ from reactgraph.cli.building import Graph, agent_settings
 from reactgraph.cli.errors import UsageError, as_usage_error
 from reactgraph.cli.options import AgentOptions
 from reactgraph.graphs.budget import Budget
-from reactgraph.graphs.lessons import LESSON_FORMAT, Lessons
 from reactgraph.graphs.reflexion import Attempt, Reflexion, Verdict
+from reactgraph.graphs.reflexion.lessons import LESSON_FORMAT, Lessons
 from reactgraph.trace.recording import Recorder, Recording, ReplayError
 
 # Those that shape prompts and routing. None is a path, an address or code.

@@ -16,7 +16,7 @@ from reactgraph.cli.errors import CommandError, UsageError
 from reactgraph.cli.loop import wait_for
 from reactgraph.cli.options import AgentOptions
 from reactgraph.cli.own_tools import split_reference
-from reactgraph.graphs.log import is_from_user
+from reactgraph.graphs.messages import is_from_user
 from reactgraph.graphs.reflexion import Reflexion
 from reactgraph.testing import ScriptedModel
 

@@ -18,8 +18,8 @@ from reactgraph.evals.dataset import Example, Source, choose, load_examples
 from reactgraph.evals.log import Result, ResumeError, append, as_plain, open_log
 from reactgraph.evals.report import Report
 from reactgraph.evals.scorers import Scorer, Scorers, check_examples, name_scorers
-from reactgraph.graphs.asking.faults import ProviderError
 from reactgraph.graphs.budget import require_positive
+from reactgraph.graphs.model.faults import ProviderError
 
 # A function takes the question, and gives the answer or a dict shaped like an agent's result.
 Contestant = Runnable[Any, Any] | Callable[[str], Any]

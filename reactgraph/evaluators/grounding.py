@@ -6,9 +6,9 @@ from typing import Any
 
 from langchain_core.runnables import ensure_config
 
-from reactgraph._support.claims import Source, find_support
 from reactgraph.graphs.reflexion import Attempt, Verdict
 from reactgraph.graphs.summaries import clip
+from reactgraph.grounding.claims import Source, find_support
 
 _NAMED_CLAIMS = 10
 _CLAIM_CHARS = 150

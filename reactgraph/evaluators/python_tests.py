@@ -5,13 +5,13 @@ import re
 import time
 from textwrap import dedent
 
-from reactgraph._support.extras import require
 from reactgraph.evaluators._fences import fenced
 from reactgraph.evaluators._suite import Suite, is_main_guard
+from reactgraph.extras import require
 from reactgraph.graphs.budget import require_positive
 from reactgraph.graphs.reflexion import Attempt, Verdict
 from reactgraph.graphs.summaries import clip
-from reactgraph.tools._sandbox import DEFAULT_MEMORY, DEFAULT_TIMEOUT, run_python
+from reactgraph.tools.python.sandbox import DEFAULT_MEMORY, DEFAULT_TIMEOUT, run_python
 
 _SHOWN_FAILURES = 3
 _FAILURE_CHARS = 600

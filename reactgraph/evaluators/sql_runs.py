@@ -12,7 +12,7 @@ from reactgraph.evaluators._fences import fenced
 from reactgraph.graphs.budget import require_positive
 from reactgraph.graphs.reflexion import Attempt, Verdict
 from reactgraph.graphs.summaries import clip
-from reactgraph.tools._databases import (
+from reactgraph.tools.sql.databases import (
     DEFAULT_TIMEOUT,
     DatabaseUnavailableError,
     QueryError,

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.exceptions import ContextOverflowError, ModelError
 
-from reactgraph._support.extras import require
+from reactgraph.extras import require
 from reactgraph.models.connection import Call, Endpoint
 from reactgraph.models.llama_settings import SLOTS, limit_spinning, server_settings
 from reactgraph.models.prompt_tokens import Turns, shared_length, tokenize

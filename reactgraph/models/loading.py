@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
 
-from reactgraph._support.extras import MissingExtraError, require
+from reactgraph.extras import MissingExtraError, require
 from reactgraph.models.local import LOCAL_PACKAGES, ChatLocal
 from reactgraph.models.thinking import thinking_settings
 

@@ -15,7 +15,7 @@ from langchain_core.messages import AIMessageChunk, BaseMessage, convert_to_open
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from pydantic import ConfigDict, Field
 
-from reactgraph._support.extras import require
+from reactgraph.extras import require
 from reactgraph.models.connection import Call
 from reactgraph.models.engine import Engine, get_engine
 from reactgraph.models.llama_settings import SLOTS

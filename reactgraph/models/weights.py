@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from platformdirs import user_cache_path
 
-from reactgraph._support.extras import require
+from reactgraph.extras import require
 
 T = TypeVar("T")
 

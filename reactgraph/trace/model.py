@@ -127,7 +127,7 @@ def _question(result: Mapping[str, Any]) -> str | None:
     # Imported here, so that a command can use this package without waiting for LangChain.
     from langchain_core.messages import convert_to_messages
 
-    from reactgraph.graphs.log import question_index
+    from reactgraph.graphs.messages import question_index
 
     messages = convert_to_messages(result.get("messages") or ())
     index = question_index(messages)

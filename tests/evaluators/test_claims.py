@@ -1,6 +1,6 @@
 import pytest
 
-from reactgraph._support.claims import unsupported
+from reactgraph.grounding.claims import unsupported
 
 SUPPORTED = [
     ("1,200 people", "1200"),

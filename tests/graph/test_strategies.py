@@ -5,7 +5,7 @@ from langchain_core.messages import AIMessage
 
 from reactgraph import Budget, Prompts, Reflexion, Strategy, create_agent, simulated_action
 from reactgraph.evaluators import grounded
-from reactgraph.graphs.voting import majority
+from reactgraph.graphs.strategies.voting import majority
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import add, both_ways, invoke, steps

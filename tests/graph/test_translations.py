@@ -6,7 +6,7 @@ import pytest
 
 import reactgraph.prompts
 from reactgraph import Budget, Prompts, Reflexion, create_agent
-from reactgraph.graphs.protocols.reader import LABELS
+from reactgraph.graphs.protocols.parser import LABELS
 from reactgraph.prompts import LANGUAGES, _read_folder
 from reactgraph.testing import ScriptedModel, call
 

@@ -5,7 +5,7 @@ import socket
 import pytest
 from langchain_core.tools import ToolException
 
-from reactgraph.tools._addresses import is_public, public_addresses
+from reactgraph.tools.web.addresses import is_public, public_addresses
 
 NOT_PUBLIC = """
     127.0.0.1 127.9.9.9 0.0.0.0 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1

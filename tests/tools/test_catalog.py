@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from reactgraph import tools
-from reactgraph._support.extras import MissingExtraError
+from reactgraph.extras import MissingExtraError
 from reactgraph.tools.catalog import CATALOG, ToolSettings
 
 

@@ -91,7 +91,7 @@ def test_finds_a_figure_deep_in_a_pdf_whatever_its_content_type(site):
 
 
 def test_a_pdf_that_outlasts_the_time_limit_gives_its_start(site, monkeypatch):
-    monkeypatch.setattr("reactgraph.tools._http.Session.time_left", lambda session: 5)
+    monkeypatch.setattr("reactgraph.tools.web.http.Session.time_left", lambda session: 5)
     text = fetch(site, Response(make_pdf(["first", "second"])))
     assert "read only up to PDF p. 1" in text
     assert text.endswith("first")
@@ -168,7 +168,7 @@ def test_connects_to_the_checked_address_and_verifies_the_name(monkeypatch, tmp_
     authority.issue_cert("news.test").configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    monkeypatch.setattr("reactgraph.tools._addresses.is_public", lambda address: True)
+    monkeypatch.setattr("reactgraph.tools.web.addresses.is_public", lambda address: True)
     looked_up, resolve = [], socket.getaddrinfo
 
     def to_loopback(host, *args, **kwargs):

@@ -2,7 +2,7 @@ import pytest
 from langchain_core.tools import ToolException
 
 from reactgraph.tools import Python
-from reactgraph.tools._sandbox import SandboxResult, run_python
+from reactgraph.tools.python.sandbox import SandboxResult, run_python
 
 
 def run(code, **settings):

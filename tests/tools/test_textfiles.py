@@ -1,6 +1,6 @@
 import pytest
 
-from reactgraph._support.textfiles import TextFileError, decode, read_records
+from reactgraph.files.text import TextFileError, decode, read_records
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,15 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import Runnable
 
-from reactgraph.graphs.log import is_from_user, question_index
-from reactgraph.graphs.protocols.base import Brief, Protocol, describe_tools
+from reactgraph.graphs.messages import is_from_user, question_index
+from reactgraph.graphs.protocols.base import Instructions, Protocol, describe_tools
 from reactgraph.graphs.protocols.guided.evidence import evidence
 from reactgraph.graphs.protocols.guided.focus import asks_recorded_date
 from reactgraph.graphs.protocols.guided.grammar import Moves, step_grammar
 from reactgraph.graphs.protocols.guided.progress import Progress
 from reactgraph.graphs.protocols.guided.results import Result
 from reactgraph.graphs.protocols.guided.steering import open_moves
-from reactgraph.graphs.protocols.reader import answer_so_far, read_step
+from reactgraph.graphs.protocols.parser import answer_so_far, read_step
 from reactgraph.graphs.protocols.step import Call, Reading
 
 _EXAMPLE_STEP = re.compile(r"^(Thought:.*\nAction:.*|Answer:.*)", re.MULTILINE)
@@ -34,13 +34,15 @@ class GuidedProtocol(Protocol):
 
     name = "guided"
 
-    def __init__(self, model: Runnable[Any, Any], brief: Brief) -> None:
-        fill = brief.prompts.fill
+    def __init__(self, model: Runnable[Any, Any], instructions: Instructions) -> None:
+        fill = instructions.prompts.fill
         self.model = model
         self.system = SystemMessage(fill("guided"))
-        self._tools = brief.tools
+        self._tools = instructions.tools
         self._examples = _as_turns(fill("guided_examples"))
-        self._setting = f"Tools:\n{describe_tools(brief.tools)}\n\n{brief.system_prompt or ''}"
+        self._setting = (
+            f"Tools:\n{describe_tools(instructions.tools)}\n\n{instructions.system_prompt or ''}"
+        )
         self._date = re.compile(re.escape(fill("date", date="DATE")).replace("DATE", ".+") + "\n\n")
         self.overhead = len(fill("guided_examples") + self._setting) // 3
 

@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage, messages_to_dict
 from langgraph.types import Command
 from pydantic import SecretStr
 
-from reactgraph.graphs.asking.speaker import Speaker, unwrap
+from reactgraph.graphs.model.info import ModelInfo, unwrap
 from reactgraph.graphs.state import plain
 from reactgraph.trace.recording.tape import (
     Failure,
@@ -32,7 +32,7 @@ _REPLY_FIELDS = {
 }
 
 
-def traits_of(speaker: Speaker) -> Traits:
+def traits_of(speaker: ModelInfo) -> Traits:
     model, name = unwrap(speaker.model), speaker.name
     binder = getattr(type(model), "bind_tools", BaseChatModel.bind_tools)
     return Traits(

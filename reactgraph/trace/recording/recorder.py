@@ -16,13 +16,13 @@ from langchain_core.runnables import Runnable, ensure_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
-from reactgraph.graphs.acting.running import explain_error
-from reactgraph.graphs.acting.toolbox import Toolbox, ToolLike
-from reactgraph.graphs.asking.calling import reply_in
-from reactgraph.graphs.asking.speaker import Speaker
 from reactgraph.graphs.budget import Budget
-from reactgraph.graphs.log import question_index
+from reactgraph.graphs.messages import question_index
+from reactgraph.graphs.model.calling import reply_in
+from reactgraph.graphs.model.info import ModelInfo
 from reactgraph.graphs.state import plain
+from reactgraph.graphs.tool_calls.running import explain_error
+from reactgraph.graphs.tool_calls.toolbox import Toolbox, ToolLike
 from reactgraph.models import load_model
 from reactgraph.trace.recording.capture import (
     failure_of,
@@ -63,7 +63,7 @@ class Recorder(BaseCallbackHandler):
         question: str | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self._speaker = Speaker(load_model(model) if isinstance(model, str) else model, Budget())
+        self._speaker = ModelInfo(load_model(model) if isinstance(model, str) else model, Budget())
         entries = Toolbox(tools, ()).tools.values()
         self._secrets = secrets_near([entry.tool for entry in entries])
         self._tape = Tape(

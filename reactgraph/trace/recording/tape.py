@@ -8,7 +8,7 @@ from typing import Any, Literal
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, ValidationError
 
-from reactgraph._support.textfiles import read_text
+from reactgraph.files.text import read_text
 
 FORMAT = "reactgraph-recording"
 VERSION = 1

@@ -1,0 +1,1 @@
+"""Find where the figures, addresses and quotations in a text came from."""

@@ -1,0 +1,13 @@
+from .calculator import Calculator as Calculator
+from .chart import Chart as Chart
+from .convert_currency import ConvertCurrency as ConvertCurrency
+from .fetch_page import FetchPage as FetchPage
+from .mcp import aload_mcp_tools as aload_mcp_tools
+from .mcp import load_mcp_tools as load_mcp_tools
+from .python import Python as Python
+from .search_documents import SearchDocuments as SearchDocuments
+from .send_email import SendEmail as SendEmail
+from .sql import Sql as Sql
+from .weather import Weather as Weather
+from .web_search import WebSearch as WebSearch
+from .wikipedia import Wikipedia as Wikipedia

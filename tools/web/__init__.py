@@ -1,0 +1,1 @@
+"""What the tools that call a web service share."""
