@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from reactgraph.files.text import read_records
+from reactgraph.files.tables import read_records
 
 # Names for each column. Where a file has several, the first wins.
 _QUESTION = ("question", "questions", "prompt", "input", "query")

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reactgraph.files.extract import html_to_text, pdf_to_pages
-from reactgraph.files.text import JSON_SUFFIXES, TABLE_SUFFIXES, read_records, read_text
+from reactgraph.files.tables import JSON_SUFFIXES, TABLE_SUFFIXES, read_records
+from reactgraph.files.text import read_text
 
 _HEADING = re.compile(r"(#{1,6})\s+(.+)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
