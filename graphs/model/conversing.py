@@ -133,7 +133,7 @@ def _work_around(visit: Visit, error: RequestError) -> None:
 def _understand(visit: Visit, reply: AIMessage) -> Said:
     if (words := refusal(reply)) is not None:
         return Said(reply, Step(), {}, refusal=words)
-    reading = visit.protocol.read(reply)
+    reading = visit.protocol.review(visit.protocol.read(reply), _history(visit))
     if is_cut_off(reply):
         reading = _salvage(visit, reply, reading)
     step, structured = reading.step, None

@@ -56,6 +56,10 @@ class Protocol(ABC):
     @abstractmethod
     def read(self, reply: AIMessage) -> Reading: ...
 
+    def review(self, reading: Reading, history: list[BaseMessage]) -> Reading:
+        """Check a reply against the history that the model saw, and hold back calls that fail."""
+        return reading
+
     @abstractmethod
     def draft(self, partial_reply: str) -> str:
         """The part of an unfinished reply that is known to be answer text."""

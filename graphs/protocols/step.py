@@ -29,6 +29,9 @@ ProblemKind = Literal[
     "unknown_tool",
     "bad_arguments",
     "bad_answer",  # the answer does not fit `response_format`
+    "invented_value",  # an argument came from neither the user, the schema nor an observation
+    "repeated_call",
+    "unasked_call",  # the model says that its own call changes something that nobody asked for
 ]
 
 

@@ -14,7 +14,8 @@ from support.agents import add, observations
 
 FOLDER = Path(reactgraph.prompts.__file__).parent / "templates"
 # The prompts that are tuned for the local model exist in English only.
-ENGLISH = {k: v for k, v in _read_folder(FOLDER / "en").items() if not k.startswith("guided")}
+LOCAL = ("guided", "json_local", "problem_invented", "problem_repeated", "problem_unasked")
+ENGLISH = {k: v for k, v in _read_folder(FOLDER / "en").items() if not k.startswith(LOCAL)}
 
 pytestmark = pytest.mark.parametrize("language", [each for each in LANGUAGES if each != "en"])
 
@@ -25,7 +26,7 @@ def fixed_parts(template):
 
 def test_every_template_is_translated_with_the_same_placeholders(language):
     own = _read_folder(FOLDER / language)
-    assert {name for name in own if not name.startswith("guided")} == set(ENGLISH)
+    assert {name for name in own if not name.startswith(LOCAL)} == set(ENGLISH)
     for name, english in ENGLISH.items():
         assert set(own[name].get_identifiers()) == set(english.get_identifiers()), name
         assert fixed_parts(own[name]) == fixed_parts(english), name
