@@ -35,6 +35,7 @@ FILLERS = [
     *("word ", "a\n", "a:\n", "1,", "[],", "{},", "()", '"a" ', "```\n", "\n{", ". Action: "),
     *("\nThought: a", "\nAction: None", "\nAction: search[x]", "\nsearch(", "\nObservation: a"),
     *("<think>a</think>", "</think> ", "<tool_call>", " <tool_call> a", "</tool_call>"),
+    *("<|channel|>", "<|channel|>analysis<|message|>", ".assistantfinal", "<|channel>", '<|"|>'),
 ]
 READERS = {
     "read_step": partial(read_step, tools=TOOLS),

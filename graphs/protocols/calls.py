@@ -6,8 +6,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from reactgraph.graphs.protocols.parser import bind_call
+from reactgraph.graphs.protocols.parser import bind_call, split_thinking
 from reactgraph.graphs.protocols.parser.inventions import without_inventions
+from reactgraph.graphs.protocols.parser.literals import is_too_deep
 from reactgraph.graphs.protocols.step import Call, Problem, Reading, Step, ToolSpec
 
 LONGEST_NAME = 64
@@ -29,10 +30,13 @@ def read_native_calls(
         if isinstance(bound, Problem):
             invalid[position] = bound
             # It stays in the history, where providers insist on a legal name and valid JSON.
-            args = call["args"] if isinstance(call["args"], dict) else {}
+            is_sound = isinstance(call["args"], dict) and not is_too_deep(call["args"])
+            args = call["args"] if is_sound else {}
             bound = Call(name if name in real_names.values() else legal_name(name), args)
         calls.append(Call(bound.name, bound.args, call["id"]))
-    thought = re.sub(r"</?think>|^\s*Thought:", "", without_inventions(reply.text)).strip()
+    thinking, rest = split_thinking(reply.text)
+    said = without_inventions(rest or "").strip().removeprefix("Thought:").strip()
+    thought = f"{thinking}\n\n{said}".strip()
     return Reading(Step(thought, tuple(calls)), invalid)
 
 

@@ -20,6 +20,7 @@ class NativeProtocol(Protocol):
 
     def __init__(self, model: Runnable[Any, Any], instructions: Instructions) -> None:
         self._tools = instructions.tools
+        self._answer_schema = instructions.answer_schema
         self._aliases = _aliases(instructions.tools)
         self._real_names = {alias: name for name, alias in self._aliases.items()}
         offered = [
@@ -57,7 +58,7 @@ class NativeProtocol(Protocol):
 
     def read(self, reply: AIMessage) -> Reading:
         if not reply.tool_calls and not reply.invalid_tool_calls:
-            return Reading(read_leaked(reply.text, self._tools))
+            return Reading(read_leaked(reply.text, self._tools, self._answer_schema))
         return read_native_calls(reply, self._tools, self._real_names)
 
     def draft(self, partial_reply: str) -> str:

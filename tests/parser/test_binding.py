@@ -1,6 +1,6 @@
 import pytest
 
-from reactgraph.graphs.protocols.parser import bind_call, parse_literal
+from reactgraph.graphs.protocols.parser import bind_call, parse_literal, read_step
 from reactgraph.graphs.protocols.step import Call, Problem, ToolSpec
 
 from support.reader_tools import STRING, TOOLS, spec
@@ -66,6 +66,27 @@ def test_missing_and_unknown_arguments_are_named():
 @pytest.mark.parametrize("schema", [{"properties": {}, "additionalProperties": True}, {}])
 def test_open_schemas_take_extra_arguments(schema):
     assert bind_call("f", {"x": 1}, [ToolSpec("f", "", schema)]) == Call("f", {"x": 1})
+
+
+def test_arguments_may_be_nested_64_deep_and_no_deeper():
+    tools, args = [ToolSpec("f", "", {})], {}
+    for depth in range(2, 100_001):
+        args = {"child": args}
+        if depth == 64:
+            assert bind_call("f", args, tools) == Call("f", args)
+        elif depth in (65, 300, 100_000):
+            text = '{"child": ' * (depth - 1) + "{}" + "}" * (depth - 1)
+            problems = {
+                bind_call("f", form, tools) for form in (args, text, text.replace('"', "'"))
+            }
+            problems.add(read_step(f"Action: f\nAction Input: {text}", tools).problem)
+            assert problems == {Problem("bad_arguments", "nested deeper than 64 levels")}
+
+
+def test_a_parameter_may_share_its_name_with_a_key_of_the_call():
+    tools = [spec("delete", ["id", "type"], id={"type": "integer"}, type=STRING)]
+    step = read_step('Action: {"tool": "delete", "id": 5, "type": "draft"}', tools)
+    assert step.calls == (Call("delete", {"id": 5, "type": "draft"}),)
 
 
 def test_cut_off_json_is_not_a_bare_value():

@@ -1,6 +1,7 @@
 """More replies of each kind in the sample file. The expected readings are model-labelled."""
 
 import unicodedata
+from itertools import product
 
 import pytest
 
@@ -16,10 +17,14 @@ BLOB = f'{{"name": "get_weather", "arguments": {CITY}}}'
 NOW_BLOB = '{"name": "now", "arguments": {}}'
 ACTION = f"Action: get_weather\nAction Input: {CITY}"
 
-both_readers = pytest.mark.parametrize("read", [read_step, read_leaked])
+
+def read(reply, tools):
+    """The reading on which the two readers must agree."""
+    step = read_step(reply, tools)
+    assert read_leaked(reply, tools) == step
+    return step
 
 
-@both_readers
 @pytest.mark.parametrize(
     "action",
     [
@@ -80,13 +85,12 @@ both_readers = pytest.mark.parametrize("read", [read_step, read_leaked])
         f"<think>Action: now</think>{ACTION}",
     ],
 )
-def test_one_call(read, action):
+def test_one_call(action):
     step = read(f"Thought: Look it up.\n{action}", TOOLS)
     assert step.calls == (OSLO,)
     assert step.thought.startswith("Look it up.")
 
 
-@both_readers
 @pytest.mark.parametrize(
     "reply",
     [
@@ -127,11 +131,10 @@ def test_one_call(read, action):
         f"<|channel|>commentary to=functions.get_weather <|constrain|>json<|message|>{CITY}",
     ],
 )
-def test_one_call_in_a_whole_reply(read, reply):
+def test_one_call_in_a_whole_reply(reply):
     assert read(reply, TOOLS).calls == (OSLO,)
 
 
-@both_readers
 @pytest.mark.parametrize(
     "reply",
     [
@@ -146,7 +149,7 @@ def test_one_call_in_a_whole_reply(read, reply):
         f"{BLOB}\n{NOW_BLOB}",
     ],
 )
-def test_parallel_calls(read, reply):
+def test_parallel_calls(reply):
     assert read(reply, TOOLS).calls == (OSLO, NOW)
 
 
@@ -173,6 +176,12 @@ def test_parallel_calls(read, reply):
         ("search\nAction Input: [draft] budget", ["[draft] budget"]),
         ('search\nAction Input: 27" monitor', ['27" monitor']),
         ('search\nAction Input: {"query": "\\d+ \\u00e9"}', ["\\d+ é"]),
+        ('search\nAction Input: {"query": "a\\_b"}', ["a\\_b"]),
+        ('calculator\nAction Input: x = "a"\nlen(x)', ['x = "a"\nlen(x)']),
+        ('SendEmail[a@b.c, Hi, "x ] y', None),
+        ('send_email\nAction Input: "a@b.c", "Hi", "The water is o', None),
+        ('get_weather("Oslo", days=3)', None),
+        ("get_weather\nAction Input: city=", None),
         ("search\nAction Input: 東京の天気", ["東京の天気"]),
         ("get_weather\nAction Input: Paris, France", ["Paris, France"]),
         ("get_weather\nAction Input: Paris, celsius", ["Paris", "celsius"]),
@@ -196,7 +205,6 @@ def test_argument_values(action, values):
     assert (list(step.calls[0].args.values()) if step.calls else None) == values
 
 
-@both_readers
 @pytest.mark.parametrize(
     ("ending", "answer"),
     [
@@ -232,17 +240,15 @@ def test_argument_values(action, values):
         ("Final Answer: So:\n```\n</think>\n```", "So:\n```\n</think>\n```"),
     ],
 )
-def test_answers(read, ending, answer):
+def test_answers(ending, answer):
     assert read(f"Thought: Done.\n{ending}", TOOLS).answer == answer
 
 
-@both_readers
-def test_wrapping_fence_is_dropped_and_inner_fence_kept(read):
+def test_wrapping_fence_is_dropped_and_inner_fence_kept():
     reply = "```\nThought: Show it.\nFinal Answer: Run:\n```sh\nmake\n```\n```"
     assert read(reply, TOOLS) == Step("Show it.", answer="Run:\n```sh\nmake\n```")
 
 
-@both_readers
 @pytest.mark.parametrize(
     "prose",
     [
@@ -264,7 +270,7 @@ def test_wrapping_fence_is_dropped_and_inner_fence_kept(read):
         "[1] is the source.",
     ],
 )
-def test_prose_stays_whole(read, prose):
+def test_prose_stays_whole(prose):
     assert read(prose, TOOLS) == Step(answer=prose)
 
 
@@ -342,24 +348,18 @@ def test_problems(reply, kind):
     assert (step.calls, step.answer, step.problem and step.problem.kind) == ((), None, kind)
 
 
-@both_readers
-@pytest.mark.parametrize("language", LABELS)
 @pytest.mark.parametrize("style", ["{}: ", "{}：", "{} 2:", "**{}：** ", "- **{}**: ", "### {}\n"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_every_language_in_every_style(read, language, style, newline):
-    labels = LABELS[language]
-
-    def write(*sections):
+def test_every_language_in_every_style(style):
+    def write(sections, newline, form):
         text = "\n".join(style.format(label) + body for label, body in sections)
-        return unicodedata.normalize("NFD" if newline == "\n" else "NFC", text).replace(
-            "\n", newline
-        )
+        return unicodedata.normalize(form, text).replace("\n", newline)
 
-    thought, answer = (labels.thought, "Hm."), (labels.final_answer, "Cold.\nVery.")
-    action = [(labels.action, "get_weather"), (labels.action_input, "Oslo")]
-    invented = write(thought, *action, (labels.observation, "4"), thought, answer)
-    assert read(invented, TOOLS) == Step("Hm.", (OSLO,))
-    assert read(write(thought, answer), TOOLS) == Step("Hm.", answer="Cold.\nVery.")
+    for labels, spelling in product(LABELS.values(), [("\n", "NFD"), ("\r\n", "NFC")]):
+        thought, answer = (labels.thought, "Hm."), (labels.final_answer, "Cold.\nVery.")
+        action = [(labels.action, "get_weather"), (labels.action_input, "Oslo")]
+        invented = [thought, *action, (labels.observation, "4"), thought, answer]
+        assert read(write(invented, *spelling), TOOLS) == Step("Hm.", (OSLO,))
+        assert read(write([thought, answer], *spelling), TOOLS) == Step("Hm.", answer=answer[1])
 
 
 def test_thought_holds_thinking_and_leading_prose_only():

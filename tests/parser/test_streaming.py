@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 from reactgraph.graphs.protocols.parser import answer_so_far, read_leaked, read_step
@@ -19,21 +21,18 @@ def shown(reply, labelled):
     return [answer_so_far(reply[:end], labelled=labelled) for end in range(len(reply) + 1)]
 
 
-@pytest.mark.parametrize("labelled", [True, False])
-@pytest.mark.parametrize("reply", ANSWERED)
-def test_only_the_start_of_the_answer_is_ever_shown(reply, labelled):
-    answer = (read_step if labelled else read_leaked)(reply, TOOLS).answer
-    assert [part for part in shown(reply, labelled) if not answer.startswith(part)] == []
+def test_only_the_start_of_the_answer_is_ever_shown():
+    for reply, labelled in product(ANSWERED, [True, False]):
+        answer = (read_step if labelled else read_leaked)(reply, TOOLS).answer
+        assert [part for part in shown(reply, labelled) if not answer.startswith(part)] == [], reply
 
 
-@pytest.mark.parametrize(
-    "row", [r for r in REPLIES if "calls" in r["expect"]], ids=lambda r: r["id"]
-)
-def test_nothing_of_a_call_is_shown(row):
-    assert set(shown(row["reply"], labelled=True)) == {""}
-    if row["id"] != "think-no-opening-then-action":  # Prose, until its closing tag comes.
-        thought = read_leaked(row["reply"], TOOLS).thought
-        assert [part for part in shown(row["reply"], False) if not thought.startswith(part)] == []
+def test_nothing_of_a_call_is_shown():
+    for row in (row for row in REPLIES if "calls" in row["expect"]):
+        assert set(shown(row["reply"], labelled=True)) == {""}, row["id"]
+        if row["id"] != "think-no-opening-then-action":  # Prose, until its closing tag comes.
+            thought = read_leaked(row["reply"], TOOLS).thought
+            assert all(map(thought.startswith, shown(row["reply"], False))), row["id"]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from reactgraph.graphs.protocols.parser.literals import parse_literal
 from reactgraph.graphs.protocols.parser.rendering import render_step
 from reactgraph.graphs.protocols.parser.scanner import read_leaked, read_step
 from reactgraph.graphs.protocols.parser.streaming import answer_so_far
+from reactgraph.graphs.protocols.parser.thinking import split_thinking
 
 __all__ = [
     "LABELS",
@@ -16,4 +17,5 @@ __all__ = [
     "read_leaked",
     "read_step",
     "render_step",
+    "split_thinking",
 ]

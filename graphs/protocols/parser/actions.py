@@ -3,11 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from reactgraph.graphs.protocols.parser.arguments import Arguments, read_bracketed
+from reactgraph.graphs.protocols.parser.arguments import (
+    Written,
+    read_bracketed,
+    read_input,
+    read_object,
+)
 from reactgraph.graphs.protocols.parser.binding import MAX_NAME, bind, find_tool
 from reactgraph.graphs.protocols.parser.blobs import join, read_blob, resolve
 from reactgraph.graphs.protocols.parser.errors import Unreadable
-from reactgraph.graphs.protocols.parser.inputs import read_input, read_object
 from reactgraph.graphs.protocols.parser.labels import (
     FINISH,
     INPUTS,
@@ -30,7 +34,8 @@ _CALL_LIST = re.compile(r"\[\s*+(?=[\w.]++\()")
 _NEXT_CALL = re.compile(r"[ \t]*+[,;\n]\s*+(?=([\w.]++)[(\[])")
 _CARRIES_ON = re.compile(r"[ \t]*+(?:[-+*/^%]++[ \t]*+[\d(]|[^\n(\[]*+(?<=\w)[(\[])")
 _NEXT_OBJECT = re.compile(r"\s*+[,;]?\s*+(?=\{\s*+[\"'](?:name|tool|action|type|function)[\"'])")
-_QUOTED_ANSWER = re.compile(r"[(\[](?:answer ?= ?)?\"(.*)\"[)\]]\s*+", re.DOTALL)
+_OBJECT_AHEAD = re.compile(rf"(?:{OPENING_FENCE.pattern})?\s*+(?=\{{)")
+_OPENERS = ("(", "[", "（", "【")
 
 
 def read_action(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Step, int]:
@@ -94,37 +99,26 @@ def _read_call(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Ste
         return Step(), line_end(text, end)
 
     inline: object = None
-    following = text[end : end + 1]
-    if following and following in "([（【":
+    if text.startswith(_OPENERS, end):
         if name.count("[") > name.count("]"):
             raise Unreadable("bad_arguments", f"{tool.name}: brackets around the whole call")
         inline, end = read_bracketed(text, end)
-        if _CARRIES_ON.match(text, end) and not _continues(text, end):
+        continues = _NEXT_CALL.match(text, end) or _INPUT_HERE.match(text, end)
+        if _CARRIES_ON.match(text, end) and not continues:
             raise Unreadable("bad_arguments", f"{tool.name}: text after the closing bracket")
-    elif following == "{":
-        inline, end = read_object(text, end)
-    elif following in (":", "：") and not _INPUT_HERE.match(text, end + 1):
+    elif text.startswith((":", "："), end) and not _INPUT_HERE.match(text, end + 1):
         inline, end = read_input(text, end + 1)
+    elif ahead := _OBJECT_AHEAD.match(text, end):
+        inline, end = read_object(text, ahead.end())
 
-    args, end = _input_after(text, end, tool, inline is not None)
-    if args is None or (inline is not None and _is_nothing(args)):
+    args, end = _labelled_input(text, end, tool)
+    is_nothing = args == {} or (isinstance(args, Written) and means_nothing(args.raw))
+    if args is None or (inline is not None and is_nothing):
         return Step(calls=(bind(tool, inline),)), end
     call = bind(tool, args)
-    if _is_named(inline) and bind(tool, inline) != call:
+    if isinstance(inline, Written) and "=" in inline.raw and bind(tool, inline) != call:
         raise Unreadable("bad_arguments", f"{tool.name}: two different inputs")
     return Step(calls=(call,)), end
-
-
-def _continues(text: str, position: int) -> bool:
-    return bool(_NEXT_CALL.match(text, position) or _INPUT_HERE.match(text, position))
-
-
-def _is_nothing(args: object) -> bool:
-    return args == {} or (isinstance(args, Arguments) and means_nothing(args.raw))
-
-
-def _is_named(args: object) -> bool:
-    return isinstance(args, Arguments) and any(name for name, _ in args.items)
 
 
 def _input_start(text: str, position: int) -> int | None:
@@ -137,47 +131,28 @@ def _input_start(text: str, position: int) -> int | None:
     return label.end if label and label.role in INPUTS else None
 
 
-def _input_after(text: str, position: int, tool: ToolSpec, has_inline: bool) -> tuple[object, int]:
-    if (start := _input_start(text, position)) is not None:
-        if text.startswith(f"{tool.name}(", first := skip_space(text, start)):
-            repeated, end = read_bracketed(text, first + len(tool.name))
-            if not text[end : line_end(text, end)].strip():
-                return repeated, end
-        return read_input(text, start)
-    fence = OPENING_FENCE.match(text, position)
-    start = skip_space(text, fence.end() if fence else position)
-    if not has_inline and text.startswith("{", start):
-        return read_object(text, start)
-    return None, position
+def _labelled_input(text: str, position: int, tool: ToolSpec) -> tuple[object, int]:
+    if (start := _input_start(text, position)) is None:
+        return None, position
+    if text.startswith(f"{tool.name}(", first := skip_space(text, start)):
+        repeated, end = read_bracketed(text, first + len(tool.name))
+        if not text[end : line_end(text, end)].strip():
+            return repeated, end
+    return read_input(text, start)
 
 
-def _read_finish(text: str, name: str, position: int) -> tuple[Step, int]:
-    following = text[position : position + 1]
+def _read_finish(text: str, name: str, end: int) -> tuple[Step, int]:
     args: object = None
-    end = position
-    if following and following in "([（【":
-        args, end = _bracketed_answer(text, position)
-    elif following == "{":
-        args, end = read_literal(text, position)
-    if args is None or (isinstance(args, Arguments) and not args.raw):
-        start = _input_start(text, end)
-        if start is None and following in (":", "："):
-            start = position + 1
-        if start is not None:
+    if text.startswith(_OPENERS, end):
+        args, end = read_bracketed(text, end, prose=True)
+    elif text.startswith("{", end):
+        args, end = read_literal(text, end)
+    if args is None or (isinstance(args, Written) and not args.raw):
+        start = _input_start(text, end) or (text.startswith((":", "："), end) and end + 1)
+        if start:
             args, end = _whole_answer(text[start:].strip()), len(text)
     step = resolve(name, args, ())
     return (step if step.answer else Step()), end
-
-
-def _bracketed_answer(text: str, position: int) -> tuple[object, int]:
-    try:
-        return read_bracketed(text, position, prose=True)
-    except Unreadable as error:
-        # Quotes inside the answer were not escaped, but they pair up and the call is closed.
-        quoted = _QUOTED_ANSWER.fullmatch(text, position)
-        if error.cut_off or not quoted or quoted[1].count('"') % 2:
-            raise
-        return quoted[1].replace("\\n", "\n"), len(text)
 
 
 def _whole_answer(rest: str) -> object:
@@ -185,11 +160,11 @@ def _whole_answer(rest: str) -> object:
         rest = rest.removesuffix("```").rstrip()
     if rest.startswith(('"', "{")):
         try:
-            value, end = read_literal(rest, 0)
+            _, end = read_literal(rest, 0)
         except Unreadable as error:
             if error.cut_off:
                 raise
         else:
             if end == len(rest) or label_at(rest, end):
-                return Arguments(rest[:end], [(None, value)])
+                return Written(rest[:end])
     return rest

@@ -1,151 +1,166 @@
-"""Argument lists as text: `city="Oslo", unit=celsius`, `249.9, NZD, JPY` or one bare value."""
+"""Find where written arguments end, in brackets or after `Action Input:`, and split them."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from reactgraph.graphs.protocols.parser.errors import Unreadable
-from reactgraph.graphs.protocols.parser.labels import fold
+from reactgraph.graphs.protocols.parser.labels import LABELS, fold
 from reactgraph.graphs.protocols.parser.literals import (
     BRACKETS,
-    MAX_LOOSE_VALUES,
+    MAX_TOKENS,
+    OPENING_FENCE,
     QUOTES,
-    LooseReader,
-    parse_literal,
+    STRING,
+    read_literal,
 )
-from reactgraph.graphs.protocols.parser.marks import line_end, next_label
-from reactgraph.graphs.protocols.parser.schemas import properties
-from reactgraph.graphs.protocols.step import ToolSpec
+from reactgraph.graphs.protocols.parser.marks import (
+    INLINE_OBSERVATION,
+    label_at,
+    line_end,
+    next_label,
+    skip_space,
+)
 
 MAX_ARGUMENTS = 256
+# An object with a key, or a list of strings or containers. "[draft] budget" is plain text.
+STRUCTURE = re.compile(r"\{\s*+[\"'\w]++[\"']?\s*+:|\[\s*+[\[{\"]")
 
-_KEYWORD = re.compile(r"([\"']?)([^\W\d][\w\\]{0,80}+)\1[ \t]*+[=:：](?!=)")
-_NAMED = re.compile(r"\s*+(?:- )?([^\W\d][\w\\]{0,80}+)[ \t]*+[=:：](?!=)\s*+")
-_MEANT_AS_LITERAL = re.compile(r"\s*+(?:\{\s*+[\"'\w]++[\"']?\s*+:|\w++\s*+=\s*+[\"'])")
-_PIECE = re.compile(r"""(?<![^\s=:,])(?:"(?:[^"\\]++|\\.)*+"|'[^'\n]*+'(?!\w))|[,，\n()\[\]{}]""")
+# A quote opens a string only where a value starts, so an apostrophe does not.
+_SIGN = r"(?P<sign>[][(){}（）【】])"
+_TOKEN = re.compile(
+    rf"(?<![^(\[{{（【,，=:：])\s*+(?:{STRING}|(?P<unclosed>[\"'“‘]))|{_SIGN}|[,，]|\n\s*+",
+    re.DOTALL,
+)
+_BRACKET = re.compile(_SIGN)
+_STARTS_QUOTED = re.compile(r"\s*+(?:\w++\s*+=\s*+)?[\"'“‘{]")
+_NAMED = re.compile(r"\s*+(?:- )?([\"']?)([^\W\d][\w\\]{0,80}+)\1[ \t]*+([=:：])(?!=)\s*+")
+_MORE_JSON = re.compile(r"\s*+,?\s*+\{|\s*+,\s*+[\"']")
+_REST_OF_LINE = re.compile(r"[ \t.。*]*+(?:\([^\W\d]++ [^()]*+\)[ .]*+)?")
+_REMARK = re.compile(r"(?:I|Let|Once|Now|Then|Wait|Waiting|Awaiting|Tôi|Chờ|Đang)\b|[(我等]|結果を")
+_FENCE = re.compile(r"^[ \t]*+(?:```|~~~)|```\s*+(?:```\s*+)?\Z", re.MULTILINE)
+_SENTENCE = re.compile(
+    r"[^\W\d][^=(){}\n]*[.!…。！]|\([^\W\d][^=()\n]* [^=()\n]*+\)|[A-Z][a-z']*+(?:,? [a-z']++){3,}"
+)
+# What a stop sequence leaves of the next label.
+_LEFTOVERS = {"PAUSE"} | {
+    labels.observation[:length] for labels in LABELS.values() for length in range(1, 12)
+}
 
 
 @dataclass(frozen=True)
-class Bare:
-    """A value written without quotes. Its type comes from the schema, so 1.50 can stay text."""
-
-    text: str
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """`items` are (name or None, value); with none, `raw` is yet to be split for a tool."""
+class Written:
+    """Arguments as text, such as `city="Oslo"` or `5, NZD, JPY`, and the bracket around them."""
 
     raw: str
-    items: list[tuple[str | None, Any]] = field(default_factory=list)
-    bracketed: bool = False
+    bracket: str = ""
 
 
-def read_bracketed(text: str, position: int, *, prose: bool = False) -> tuple[Arguments, int]:
+def read_bracketed(text: str, position: int, *, prose: bool = False) -> tuple[Written, int]:
     """The arguments in the brackets that open at `position`, and where those end.
 
     `prose` is for an answer, which may run over several lines and hold labels.
     """
-    opener = text[position]
-    reader = LooseReader(text, position + 1)
-    try:
-        items = _literal_items(reader, BRACKETS[opener])
-        end = reader.position
-    except Unreadable as error:
-        if error.cut_off or _MEANT_AS_LITERAL.match(text, position + 1):
-            raise
-        items, end = [], _closing(text, position, prose)
-        if error.position >= end or (opener == "(" and text[position + 1] in QUOTES):
-            raise
-    return Arguments(text[position + 1 : end - 1].strip(), items, bracketed=True), end
-
-
-def read_unbracketed(raw: str) -> Arguments:
-    try:
-        return Arguments(raw, _literal_items(LooseReader(raw, 0), ""))
-    except Unreadable as error:
-        if error.cut_off and raw.count('"') % 2 and _MEANT_AS_LITERAL.match(raw):
-            raise
-        return Arguments(raw)
-
-
-def _literal_items(reader: LooseReader, closer: str) -> list[tuple[str | None, Any]]:
-    items: list[tuple[str | None, Any]] = []
-    while reader.more(closer, first=not items):
-        keyword = reader.take(_KEYWORD)
-        first, start = reader.peek(), reader.position
-        value = reader.value()
-        if first not in QUOTES and first not in "{[":
-            value = Bare(reader.text[start : reader.position])
-        items.append((keyword[2].replace("\\_", "_") if keyword else None, value))
-    return items
-
-
-def _closing(text: str, position: int, prose: bool) -> int:
-    """The end of the bracket that closes the one at `position`."""
-    opener, closer = text[position], BRACKETS[text[position]]
-    label = None if prose else next_label(text, position)
-    depth = 0
-    brackets = re.compile(f"[{re.escape(opener + closer)}]")
-    matches = brackets.finditer(text, position, label.start if label else len(text))
-    for match in islice(matches, MAX_LOOSE_VALUES):
-        depth += 1 if match[0] == opener else -1
-        if depth == 0:
+    opener, closer, depth = text[position], BRACKETS[text[position]], 0
+    pattern = _BRACKET if prose and not _STARTS_QUOTED.match(text, position + 1) else _TOKEN
+    for token in islice(pattern.finditer(text, position), MAX_TOKENS):
+        at_label = not prose and token[0].isspace() and label_at(text, token.start())
+        if at_label or token.lastgroup == "unclosed":
             break
-    else:
-        raise Unreadable("cut_off", f"{opener} is not closed")
-    end, limit = match.end(), line_end(text, match.end())
-    if prose:
-        label = next_label(text, end)
-        limit = label.start if label else len(text)
-    # A closer with no opener, as in "(0, 1]" or "1)", belongs to the value.
-    if text.count(closer, end, limit) > text.count(opener, end, limit):
-        return text.rindex(closer, end, limit) + 1
-    return end
+        depth += (token["sign"] == opener) - (token["sign"] == closer)
+        if depth == 0:
+            end = token.end()
+            label = next_label(text, end) if prose else None
+            limit = label.start if label else len(text) if prose else line_end(text, end)
+            # A closer with no opener, as in "(0, 1]" or "1)", belongs to an unquoted value.
+            stray = text.count(closer, end, limit) > text.count(opener, end, limit)
+            if stray and text[end - 2] not in "\"'}":
+                end = text.rindex(closer, end, limit) + 1
+            return Written(text[position + 1 : end - 1].strip(), opener), end
+    raise Unreadable("cut_off", f"{opener} is not closed")
 
 
-def split(raw: str, tool: ToolSpec) -> list[tuple[str | None, Any]]:
-    """Cut `raw` at commas outside quotes and brackets, and before `name:` lines."""
-    names = {fold(name) for name in properties(tool)}
+def split(raw: str, names: Collection[str]) -> list[tuple[str | None, str]]:
+    """The (name or None, text) of each argument. Commas part them, and so do `name:` lines."""
+    known = set(map(fold, names))
 
-    def name_at(piece: str, position: int = 0) -> re.Match[str] | None:
-        match = _NAMED.match(piece, position)
-        return match if match and fold(match[1]) in names else None
+    def named(piece: str) -> tuple[str | None, str]:
+        match = _NAMED.match(piece)
+        if match and (fold(match[2]) in known or match[1] or match[3] == "="):
+            return match[2], piece[match.end() :].strip()
+        return None, piece.strip()
 
     pieces: list[str] = []
     start = depth = 0
-    for count, match in enumerate(_PIECE.finditer(raw)):
-        if len(pieces) > MAX_ARGUMENTS or count > MAX_ARGUMENTS * 8:
-            raise Unreadable("bad_arguments", f"{tool.name}: too many unquoted values")
-        token = match[0]
-        if token in "([{":
-            depth += 1
-        elif token in ")]}":
-            depth = max(depth - 1, 0)
-        elif not depth and (token in ",，" or (token == "\n" and name_at(raw, match.end()))):
-            if token != "\n" or raw[start : match.start()].strip():
-                pieces.append(raw[start : match.start()])
-            start = match.end()
-    pieces.append(raw[start:])
-    return [
-        (named[1].replace("\\_", "_"), _value(piece[named.end() :]))
-        if (named := name_at(piece))
-        else (None, _value(piece))
-        for piece in pieces
-    ]
+    for token in islice(_TOKEN.finditer(raw), MAX_TOKENS):
+        if token["sign"]:
+            depth = max(depth + (1 if token["sign"] in BRACKETS else -1), 0)
+        elif not depth and len(pieces) < MAX_ARGUMENTS:
+            line = token[0].isspace() and token.start() > start and _NAMED.match(raw, token.end())
+            if token[0] in (",", "，") or (line and fold(line[2]) in known):
+                pieces.append(raw[start : token.start()])
+                start = token.end()
+    return [named(piece) for piece in [*pieces, *filter(str.strip, [raw[start:]])]]
 
 
-def starts_with_name(raw: str, tool: ToolSpec) -> bool:
-    match = _NAMED.match(raw)
-    return match is not None and fold(match[1]) in map(fold, properties(tool))
-
-
-def _value(piece: str) -> object:
-    piece = piece.strip()
-    if piece[:1] in QUOTES:
+def read_input(text: str, position: int) -> tuple[object, int]:
+    """The arguments after an input label that ends at `position`, and where they end."""
+    fence = OPENING_FENCE.match(text, position)
+    start = skip_space(text, fence.end() if fence else position)
+    if start == len(text) or label_at(text, position):
+        return None, position
+    if text.startswith(("{", "`{"), start):
+        return read_object(text, text.index("{", start))
+    if fence:
+        if (end := text.find(fence[1], start)) < 0:
+            raise Unreadable("cut_off", "a code fence is not closed")
+        return Written(text[start:end].strip()), end + len(fence[1])
+    if text.startswith((*QUOTES, "["), start):
         try:
-            return parse_literal(piece)
-        except ValueError:
-            pass
-    return Bare(piece)
+            _, end = read_literal(text, start)
+        except Unreadable as error:
+            if error.cut_off or STRUCTURE.match(text, start):
+                raise
+        else:
+            if label_at(text, end) or _REST_OF_LINE.fullmatch(text, end, line_end(text, end)):
+                return Written(text[start:end]), end
+    label = next_label(text, start)
+    if label and label.form == "tag" and label.role != "close" and text[label.start - 1] != "\n":
+        raise Unreadable("bad_arguments", "a tag inside an unquoted input")
+    end = label.start if label else len(text)
+    if closing := _FENCE.search(text, start, end):
+        end = closing.start()
+    raw = _without_remarks(text[start:end])
+    if text.count("**", text.rfind("\n", 0, position) + 1, position) == 1:
+        raw = raw.removesuffix("**")  # The whole line is in bold.
+    if INLINE_OBSERVATION.search(raw):
+        raise Unreadable("bad_arguments", "a label inside an unquoted input")
+    if not label and any(raw.count(opener) > raw.count(closer) for opener, closer in ("()", "[]")):
+        raise Unreadable("cut_off", "a bracket is not closed")
+    return Written(raw[1:-1] if re.fullmatch("`[^`]*+`", raw) else raw), end
+
+
+def read_object(text: str, position: int) -> tuple[object, int]:
+    value, end = read_literal(text, position)
+    if _MORE_JSON.match(text, end):
+        raise Unreadable("bad_arguments", "more arguments after the closing }")
+    return value, end
+
+
+def _without_remarks(section: str) -> str:
+    """An unquoted value has no end of its own, so tell it from the remarks after it."""
+    lines = section.strip().split("\n")
+    if len(lines) > 1 and lines[-1].strip("*# ") in _LEFTOVERS:
+        lines = "\n".join(lines[:-1]).rstrip().split("\n")
+    if len(lines) > 1 and _is_sentence(lines[-1]):
+        set_apart = not lines[1].strip() or _REMARK.match(lines[1])
+        remarks = set_apart and len(lines) < 20 and all(_is_sentence(x) for x in lines[1:] if x)
+        if not remarks or lines[0].rstrip().endswith((",", ":", ".", "，", "：", "。")):
+            raise Unreadable("bad_arguments", "unclear where the unquoted input ends")
+        del lines[1:]
+    return "\n".join(lines).strip()
+
+
+def _is_sentence(line: str) -> bool:
+    return len(line) < 500 and _SENTENCE.fullmatch(line.strip().strip("*_")) is not None

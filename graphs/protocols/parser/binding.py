@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from reactgraph.graphs.protocols.parser.arguments import (
-    Arguments,
-    Bare,
-    read_unbracketed,
-    split,
-    starts_with_name,
-)
+from reactgraph.graphs.protocols.parser.arguments import STRUCTURE, Written, split
 from reactgraph.graphs.protocols.parser.errors import Unreadable
 from reactgraph.graphs.protocols.parser.labels import fold, means_nothing
-from reactgraph.graphs.protocols.parser.literals import parse_literal, unique_keys
+from reactgraph.graphs.protocols.parser.literals import (
+    QUOTES,
+    check_depth,
+    parse_literal,
+    unique_keys,
+)
 from reactgraph.graphs.protocols.parser.schemas import (
     allows_extras,
     coerce,
@@ -26,9 +26,10 @@ from reactgraph.graphs.protocols.parser.schemas import (
 from reactgraph.graphs.protocols.step import Call, Problem, ToolSpec
 
 MAX_NAME = 200
-DECORATION = " \t\n`*\"'“”「」[]【】<>.,。"
 
+_DECORATION = " \t\n`*\"'“”「」[]【】<>.,。"
 _THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
+_SCALAR = re.compile(r"[\d.+-]++|(?i:true|false)")
 _fold_name = lru_cache(maxsize=2048)(fold)
 _PADDING = re.compile(
     r"^(?:(?:functions?|tools?|default_api)[.:/]|(?:(?:use|call) )?(?:the )?|使用|调用|調用)"
@@ -36,10 +37,23 @@ _PADDING = re.compile(
     re.IGNORECASE,
 )
 
+_Items = list[tuple[str | None, Any]]
+
+
+@dataclass(frozen=True)
+class Bare:
+    """A value written without quotes. Its type comes from the schema, so 1.50 can stay text."""
+
+    text: str
+
 
 def bind_call(name: str, args: object, tools: Sequence[ToolSpec]) -> Call | Problem:
-    """The call that `name` and `args` (a dict, JSON text or a bare value) stand for."""
+    """The call that `name` and `args` (a dict, JSON text or a bare value) stand for.
+
+    No argument is added or dropped, and a value changes type only where nothing is lost.
+    """
     try:
+        check_depth(args)
         return bind(require_tool(name, tools), args)
     except Unreadable as error:
         return error.problem
@@ -50,9 +64,7 @@ def find_tool(name: str, tools: Sequence[ToolSpec]) -> ToolSpec | None:
     for tool in tools:
         if tool.name == name:
             return tool
-    if len(name) > MAX_NAME:
-        return None
-    plain = name.strip(DECORATION).replace("\\_", "_")
+    plain = name.strip(_DECORATION).replace("\\_", "_") if len(name) <= MAX_NAME else ""
     for spelling in (plain, _PADDING.sub("", plain)):
         for key in (str, _fold_name):
             wanted = key(spelling)
@@ -64,21 +76,20 @@ def find_tool(name: str, tools: Sequence[ToolSpec]) -> ToolSpec | None:
 def require_tool(name: str, tools: Sequence[ToolSpec]) -> ToolSpec:
     if tool := find_tool(name, tools):
         return tool
-    raise Unreadable("unknown_tool", name.strip(DECORATION))
+    raise Unreadable("unknown_tool", name.strip(_DECORATION))
 
 
 def bind(tool: ToolSpec, args: object) -> Call:
-    named = args if isinstance(args, dict) else _name_values(tool, args)
-    known = properties(tool)
+    named, known = _name_values(tool, args), properties(tool)
     unknown: list[str] = []
     if not named.keys() <= known.keys() and not allows_extras(tool):
-        named = _respell(named, known)
+        named = unique_keys([(_respelt(str(key), known), value) for key, value in named.items()])
         unknown = [key for key in named if key not in known]
     bound = {key: _typed(value, known.get(key)) for key, value in named.items()}
     missing = [
         key
         for key in required(tool)
-        if bound.get(key) is None and not (key in bound and fits(None, types_of(known.get(key))))
+        if bound.get(key) is None and not (key in bound and fits(None, known.get(key)))
     ]
     if missing or unknown:
         faults = (("missing", missing), ("unknown argument", unknown))
@@ -87,91 +98,86 @@ def bind(tool: ToolSpec, args: object) -> Call:
     return Call(tool.name, bound)
 
 
-def _respell(named: dict[Any, Any], known: dict[str, Any]) -> dict[str, Any]:
-    spellings: dict[str, list[str]] = {}
-    for key in known:
-        spellings.setdefault(fold(key), []).append(key)
-    pairs = []
-    for key, value in named.items():
-        options = [] if key in known else spellings.get(fold(str(key)), [])
-        pairs.append((options[0] if len(options) == 1 else str(key), value))
-    return unique_keys(pairs)
+def _respelt(key: str, known: dict[str, Any]) -> str:
+    options = [name for name in known if _fold_name(name) == fold(key)]
+    return options[0] if len(options) == 1 else key
 
 
 def _typed(value: object, schema: object) -> object:
     if not isinstance(value, Bare):
         return coerce(value, schema)
-    text, types = value.text.replace("\\_", "_"), types_of(schema)
-    if text in ("None", "null"):
+    if value.text in ("None", "null") and fits(None, schema):
         return None
-    if types:
-        return coerce(text, schema)
     try:
-        return parse_literal(text)
+        return coerce(value.text, schema) if types_of(schema) else parse_literal(value.text)
     except ValueError:
-        return text
+        return value.text
 
 
 def _name_values(tool: ToolSpec, args: object) -> dict[str, Any]:
-    """Give a name to each value of anything but a dict."""
-    if isinstance(args, str):
-        return _from_string(tool, args)
-    if isinstance(args, Arguments):
-        return _from_arguments(tool, args)
-    if args is None or (args == [] and not required(tool)):
+    """The arguments by name, in whatever form they came."""
+    if isinstance(args, dict):
+        return args
+    if isinstance(args, Written):
+        return _from_text(tool, args)
+    if args in (None, "", "null") or (args == [] and not required(tool)):
         return {}
-    if isinstance(args, list):
-        only = _only_parameter(tool)
-        if only is None or not fits(args, types_of(properties(tool).get(only))):
-            if len(args) == 1 and isinstance(args[0], dict):
-                return args[0]
-            return _in_order(tool, [(None, value) for value in args])
+    only = _only_parameter(tool)
+    if isinstance(args, str):
+        if args.lstrip().startswith(("{", "```json", '"{')):
+            return _name_values(tool, parse_literal(args))
+        if not required(tool) or not only or args.startswith('"'):
+            return _from_text(tool, Written(args.strip()))
+    elif isinstance(args, list) and not (only and fits(args, properties(tool).get(only))):
+        if len(args) == 1 and isinstance(args[0], dict):
+            return args[0]
+        return _in_order(tool, [(None, value) for value in args])
     return _single(tool, args)
 
 
-def _from_string(tool: ToolSpec, text: str) -> dict[str, Any]:
-    start = text.lstrip()
-    if start.startswith(("{", "```json", '"{')):
-        value = parse_literal(text)
-        return value if isinstance(value, dict) else _name_values(tool, value)
-    if start in ("", "null") or (not required(tool) and means_nothing(text)):
+def _from_text(tool: ToolSpec, args: Written) -> dict[str, Any]:
+    raw, known, only = args.raw, properties(tool), _only_parameter(tool)
+    if raw.upper() in ("", "NONE", "NULL", "N/A") or (not required(tool) and means_nothing(raw)):
         return {}
-    if _only_parameter(tool) and not start.startswith('"'):
-        return _single(tool, text)
-    return _from_arguments(tool, read_unbracketed(text))
-
-
-def _from_arguments(tool: ToolSpec, args: Arguments) -> dict[str, Any]:
-    known, only, items = properties(tool), _only_parameter(tool), args.items
-    if not args.raw or (not required(tool) and means_nothing(args.raw)):
-        return {}
-    if args.raw.upper() in ("NONE", "NULL", "N/A"):
-        return {}
-    if len(items) == 1 and items[0][0] is None:
+    pieces = split(raw, known)
+    starts_named = _respelt(pieces[0][0] or "", known) in known
+    strict = starts_named or args.bracket == "(" or STRUCTURE.match(raw) is not None
+    items = [(name, _value(text, strict=strict)) for name, text in pieces]
+    bare = [value.text for _, value in items if isinstance(value, Bare)]
+    if len(items) == 1 and not bare and items[0][0] is None:
         value = items[0][1]
-        if isinstance(value, str) and (only or not value) and not value.startswith('{"'):
-            return _single(tool, value) if value else {}
-        if not isinstance(value, Bare):
-            return value if isinstance(value, dict) else _name_values(tool, value)
-    quoted = any(not isinstance(value, Bare) for _, value in items)
-    if quoted or starts_with_name(args.raw, tool):
-        return _in_order(tool, items or split(args.raw, tool))
+        is_text = only and isinstance(value, str) and value and not value.startswith('{"')
+        return _single(tool, value) if is_text else _name_values(tool, value)
+    if starts_named or (len(bare) < len(items) and all(map(_SCALAR.fullmatch, bare))):
+        return _in_order(tool, items)
     if only and len(known) == 1:
-        if args.bracketed and len(items) > 1 and types_of(known[only]) == ["array"]:
-            return {only: Bare(f"[{args.raw}]")}
-        return _single(tool, Bare(args.raw))
-    items = items or split(args.raw, tool)
-    if only and (len(items) == 1 or not (args.bracketed or _clearly_several(tool, items))):
-        return _single(tool, Bare(args.raw))
-    if ", " in args.raw and _THOUSANDS.search(args.raw):
+        is_list = args.bracket and len(items) > 1 and types_of(known.get(only)) == ["array"]
+        return _single(tool, Bare(f"[{raw}]" if is_list else raw))
+    if only and (len(items) == 1 or not (args.bracket or _clearly_several(tool, items))):
+        return _single(tool, Bare(raw))
+    if ", " in raw and _THOUSANDS.search(raw):
         raise Unreadable("bad_arguments", f"{tool.name}: a comma inside a number")
     return _in_order(tool, items)
 
 
-def _clearly_several(tool: ToolSpec, items: list[tuple[str | None, Any]]) -> bool:
+def _value(text: str, *, strict: bool) -> object:
+    """One argument's value. With `strict`, what begins as a literal must be one."""
+    if strict and not text:
+        raise Unreadable("bad_arguments", "an argument has no value")
+    if text.startswith((*QUOTES, "{", "[")) or text in ("None", "null"):
+        try:
+            return parse_literal(text)
+        except Unreadable as error:
+            begun = text.startswith(QUOTES) or STRUCTURE.match(text)
+            if (strict and begun) or (error.cut_off and text.startswith('"')):
+                raise
+    return Bare(text)
+
+
+def _clearly_several(tool: ToolSpec, items: _Items) -> bool:
     """Tell "Oslo, celsius" from "Paris, France" by what the later parameters take."""
     schemas = list(properties(tool).values())
-    return any(name for name, _ in items) or (
+    return any(name in properties(tool) for name, _ in items) or (
         len(items) <= len(schemas)
         and all(
             isinstance(schema, dict)
@@ -189,12 +195,11 @@ def _only_parameter(tool: ToolSpec) -> str | None:
 
 
 def _single(tool: ToolSpec, value: object) -> dict[str, Any]:
-    if (only := _only_parameter(tool)) is None:
-        return _in_order(tool, [(None, value)])
-    return {only: _checked(tool, only, value)}
+    only = _only_parameter(tool)
+    return {only: _checked(tool, only, value)} if only else _in_order(tool, [(None, value)])
 
 
-def _in_order(tool: ToolSpec, items: list[tuple[str | None, Any]]) -> dict[str, Any]:
+def _in_order(tool: ToolSpec, items: _Items) -> dict[str, Any]:
     names = list(properties(tool))
     if sum(name is None for name, _ in items) > len(names):
         takes = ", ".join(names) or "no arguments"
@@ -218,4 +223,4 @@ def _checked(tool: ToolSpec, name: str, value: object) -> object:
 
 def _suits(value: object, schema: object) -> bool:
     choices = schema.get("enum") if isinstance(schema, dict) else None
-    return fits(value, types_of(schema)) and (not choices or value in choices)
+    return fits(value, schema) and (not choices or value in choices)

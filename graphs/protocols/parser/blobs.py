@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from reactgraph.graphs.protocols.parser.arguments import Arguments, Bare
+from reactgraph.graphs.protocols.parser.arguments import Written, split
 from reactgraph.graphs.protocols.parser.binding import bind, find_tool, require_tool
 from reactgraph.graphs.protocols.parser.errors import Unreadable
 from reactgraph.graphs.protocols.parser.labels import FINISH, fold, means_nothing
+from reactgraph.graphs.protocols.parser.literals import parse_literal
 from reactgraph.graphs.protocols.parser.schemas import properties
 from reactgraph.graphs.protocols.step import Step, ToolSpec
 
 MAX_CALLS = 128
-_TOO_MANY = f"more than {MAX_CALLS} calls in one step"
 
 _NAME_KEYS = ("name", "tool", "tool_name", "action", "function")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "action_input", "tool_input", "tool_args")
-_EVERYDAY_ARGUMENT_KEYS = ("input", "params")
+_ANY_ARGUMENT_KEYS = (*_ARGUMENT_KEYS, "input", "params")
 _OTHER_KEYS = ("type", "id", "index", "thought", "reasoning")
 _WRAPPERS = ("tool_calls", "tool_call", "function_call", "function", "action")
-_CALL_KEYS = {*_NAME_KEYS, *_ARGUMENT_KEYS, *_EVERYDAY_ARGUMENT_KEYS, *_OTHER_KEYS}
+_CALL_KEYS = {*_NAME_KEYS, *_ANY_ARGUMENT_KEYS, *_OTHER_KEYS}
 _ANSWER_KEYS = ("answer", "final_answer", "text", "response", "result", "output")
 
 
@@ -35,15 +35,18 @@ def resolve(name: str, args: object, tools: Sequence[ToolSpec]) -> Step:
 
 
 def _answer(args: object) -> str:
-    if isinstance(args, Arguments):
-        named = [item for item in args.items if item[0] in _ANSWER_KEYS]
-        items = named or args.items
-        name, value = items[0] if len(items) == 1 else (None, None)
-        if isinstance(value, str) or (isinstance(value, dict) and _holds_answer(value)):
-            return _answer(value)
-        if name in _ANSWER_KEYS:
-            return value.text if isinstance(value, Bare) else _answer(value)
-        return args.raw.removeprefix("answer=").strip()
+    if isinstance(args, Written):
+        named = [text for name, text in split(args.raw, ()) if name in _ANSWER_KEYS]
+        text = named[0] if named else args.raw
+        try:
+            args = parse_literal(text)
+        except Unreadable:
+            text = args.raw.removeprefix("answer=").strip()
+            # A string whose inner quotes were not escaped.
+            is_quoted = args.bracket == "(" and text.startswith('"') and text.endswith('"')
+            return text[1:-1].replace("\\n", "\n") if is_quoted else text
+        if not isinstance(args, str) and not _holds_answer(args):
+            return text
     if isinstance(args, dict) and _holds_answer(args):
         (args,) = args.values()
     if args is None or args == {}:
@@ -51,8 +54,8 @@ def _answer(args: object) -> str:
     return args.strip() if isinstance(args, str) else json.dumps(args, ensure_ascii=False)
 
 
-def _holds_answer(value: dict[str, Any]) -> bool:
-    return len(value) == 1 and next(iter(value)) in _ANSWER_KEYS
+def _holds_answer(value: object) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and next(iter(value)) in _ANSWER_KEYS
 
 
 def join(first: Step, second: Step) -> Step:
@@ -60,26 +63,25 @@ def join(first: Step, second: Step) -> Step:
     if not first.calls:
         return first if first.answer else second
     if len(first.calls) + len(second.calls) > MAX_CALLS:
-        raise Unreadable("bad_arguments", _TOO_MANY)
+        raise Unreadable("bad_arguments", f"more than {MAX_CALLS} calls in one step")
     return replace(first, calls=first.calls + second.calls)
 
 
 def read_blob(value: object, tools: Sequence[ToolSpec]) -> Step:
     """The step in a JSON value that was announced as an action."""
-    step, blobs = Step(), _unwrap(value)
-    if len(blobs) > MAX_CALLS:
-        raise Unreadable("bad_arguments", _TOO_MANY)
-    for blob in blobs:
-        name = _name(blob)
-        if name is None:
+    step = Step()
+    for blob in _unwrap(value):
+        if (name := _name(blob)) is None:
             raise Unreadable("bad_arguments", "the call has no tool name")
-        keys = [key for key in (*_ARGUMENT_KEYS, *_EVERYDAY_ARGUMENT_KEYS) if key in blob]
-        beside = {key: item for key, item in blob.items() if key not in _CALL_KEYS}
-        args = blob[keys[0]] if keys else beside
         tool = find_tool(name, tools)
-        if keys and tool and beside.keys() & properties(tool).keys():
-            raise Unreadable("bad_arguments", f"{tool.name}: arguments outside {keys[0]}")
-        step = join(step, resolve(name, args, tools))
+        known = properties(tool).keys() if tool else set()
+        beside = {key: item for key, item in blob.items() if key not in _CALL_KEYS}
+        holder = next((key for key in _ANY_ARGUMENT_KEYS if key in blob), None)
+        if holder and beside.keys() & known:
+            raise Unreadable("bad_arguments", f"{name}: arguments outside {holder}")
+        # With no key that holds the arguments, a parameter may itself be called "id" or "type".
+        beside |= {key: blob[key] for key in known if key in blob and blob[key] is not name}
+        step = join(step, resolve(name, blob[holder] if holder else beside, tools))
         if step.answer or (step.calls and not tool):
             break
     thought = value.get("thought") if isinstance(value, dict) else None

@@ -8,13 +8,12 @@ MAX_DETAIL = 200
 class Unreadable(ValueError):
     """Carries a `Problem` up to the public functions, which return it."""
 
-    def __init__(self, kind: ProblemKind, detail: str = "", position: int = 0) -> None:
+    def __init__(self, kind: ProblemKind, detail: str = "") -> None:
         if len(detail) > MAX_DETAIL:
             detail = detail[: MAX_DETAIL - 1] + "…"
         detail = " ".join(detail.split())
         super().__init__(detail)
         self.problem = Problem(kind, detail)
-        self.position = position
 
     @property
     def cut_off(self) -> bool:

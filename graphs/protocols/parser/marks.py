@@ -32,16 +32,21 @@ _BARE = (
 )
 _LINE = rf"{_GAP}*+(?=[^\n]{{3}}|\[\s*+\{{|\{{\s*+[\"'\w])(?:{_LABEL}|{_FENCE}|{_BARE})"
 
-THINK = r"(?:think|thinking|reasoning|thought)"
+_THINK = r"(?:\w{1,12}:)?(?:think|thinking|reasoning|thought)"
+# What may stand between "<" and a tag's name: a namespace, or DeepSeek's mark.
+PREFIX = r"(?:\w{1,12}:|[|｜]{1,2}DSML[|｜]{1,2} ?)?"
 CALL_OPENER = (
-    r"<(?:\w{1,12}:)?(?:tool_?calls?|function_?calls?|tool_use)>|\[TOOL_CALLS\]"
-    r"|<[|｜](?:python_tag|python_start|tool[_▁]calls?(?:[_▁]section)?(?:[_▁]begin)?)[|｜]>"
-    r"|(?=<function[= ]|<invoke name=|<\|channel\|>\w{1,12} to=)"
+    rf"<{PREFIX}(?:(?:tool|function)_?calls?|(?<=[|｜] )calls|tool_use|start_function_call)>"
+    r"|<[|｜](?:python_tag|python_start|start_action"
+    r"|tool[_▁]calls?(?:[_▁]section)?(?:[_▁](?:begin|start))?)[|｜]?>"
+    rf"|\[TOOL_CALLS\]|(?=<function[= ]|<{PREFIX}invoke name=)"
 )
+THINK_END = r"</(?:\w{1,12}:)?think(?:ing)?>|<channel\|>|\[/THINK\]"
 _TAG = (
-    rf"(?=<[/|｜\w][^<]|\[T)(?:(?P<think><{THINK}>)|(?P<call>{CALL_OPENER})"
-    r"|<(?P<tag>(?:final_)?answer|action(?:_input)?|observation|tool_(?:response|result))>"
-    rf"|(?P<close></(?:{THINK}|(?:final_)?answer|action(?:_input)?|tool_call)>))"
+    r"(?=<[/|｜\w][^<]|\[T)"
+    rf"(?:(?P<think><{_THINK}>|<\|channel>(?:thought)?|\[THINK\])|(?P<call>{CALL_OPENER})"
+    r"|<\|?(?P<tag>(?:final_)?answer|action(?:_input)?|observation|tool_(?:response|result))>"
+    rf"|(?P<close></(?:{_THINK}|(?:final_)?answer|action(?:_input)?|tool_call)>))"
 )
 _SENTENCE_END = r"(?:(?<=[.!?。！？」] )|(?<=[。！？」]))"
 _INLINE = rf"(?:\*\*)?(?P<inline>{words_pattern('action', *ANSWERS)}){_NUMBER}[:：](?:\*\*)?"
@@ -52,11 +57,14 @@ _NEXT = re.compile(rf"^{_LINE}|(?<![\\`\"'“「]){_TAG}|{_SENTENCE_END}(?=[\w*]
 _NEXT_LABEL = re.compile(rf"^{_GAP}*+(?=\S){_LABEL}|(?<![\\`\"']){_TAG}", _FLAGS)
 INLINE_OBSERVATION = re.compile(rf" {words_pattern('observation')}{_NUMBER}[:：]", re.IGNORECASE)
 _SPACE = re.compile(r"\s*+")
+FENCE_LINE = re.compile(r"^[ \t]*+(?:`{3,}+|~{3,}+)[\w+#-]{0,20}+[ \t]*+$", re.MULTILINE)
 
 # A backslash in front of a mark makes it plain text.
 _ESCAPABLE = rf"(?:(?<=\n)(?=\\*+{_LINE})|(?<!\\)(?=\\*+{_TAG})|{_SENTENCE_END}(?=\\*+{_INLINE}))"
 _ESCAPE = re.compile(_ESCAPABLE, _FLAGS)
 _UNESCAPE = re.compile(rf"(?=\\){_ESCAPABLE}\\", _FLAGS)
+
+MAX_MARKS = 2_000
 
 
 class Mark(NamedTuple):

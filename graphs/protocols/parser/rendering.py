@@ -4,7 +4,7 @@ import json
 
 from reactgraph.graphs.protocols.parser.labels import LABELS
 from reactgraph.graphs.protocols.parser.marks import escape
-from reactgraph.graphs.protocols.parser.preamble import normalize, protect_answer
+from reactgraph.graphs.protocols.parser.thinking import normalize, protect_answer
 from reactgraph.graphs.protocols.step import Step
 
 

@@ -41,15 +41,16 @@ def types_of(schema: object) -> list[str]:
     return [name for option in options for name in option] if all(options) else []
 
 
-def fits(value: object, types: list[str]) -> bool:
+def fits(value: object, schema: object) -> bool:
+    types = types_of(schema)
     return not types or any(name in types for name in _TYPES.get(type(value), ()))
 
 
 def coerce(value: object, schema: object) -> object:
     """`value` as the type that `schema` names when nothing is lost, and otherwise unchanged."""
-    types = types_of(schema)
-    if fits(value, types):
+    if fits(value, schema):
         return value
+    types = types_of(schema)
     if type(value) is int and "string" in types and value.bit_length() < 1000:
         return str(value)
     if type(value) is float and "integer" in types and value.is_integer() and abs(value) < 2**53:
@@ -63,6 +64,22 @@ def coerce(value: object, schema: object) -> object:
             return value
         if isinstance(parsed, float):
             parsed = coerce(parsed, schema)
-        if fits(parsed, types):
+        if fits(parsed, schema):
             return parsed
     return value
+
+
+def is_instance(value: object, schema: dict[str, Any]) -> bool:
+    """Whether `value` obeys `schema` and uses its fields, since an open schema takes any object."""
+    from jsonschema import Draft202012Validator
+
+    fields = _field_names(schema)
+    records = value if isinstance(value, list) else [value]
+    is_foreign = fields and any(isinstance(x, dict) and x.keys() - fields for x in records)
+    return not is_foreign and Draft202012Validator(schema).is_valid(value)
+
+
+def _field_names(schema: object) -> set[str]:
+    if isinstance(schema, dict):
+        return {*schema.get("properties", ()), *_field_names(list(schema.values()))}
+    return set().union(*map(_field_names, schema)) if isinstance(schema, list) else set()

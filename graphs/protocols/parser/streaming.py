@@ -6,12 +6,14 @@ from reactgraph.graphs.protocols.parser.actions import has_arguments, name_at
 from reactgraph.graphs.protocols.parser.errors import Unreadable
 from reactgraph.graphs.protocols.parser.labels import ROLES, fold, means_nothing
 from reactgraph.graphs.protocols.parser.marks import Mark, line_end, skip_space
-from reactgraph.graphs.protocols.parser.preamble import Preamble, normalize
+from reactgraph.graphs.protocols.parser.outline import Outline
 
 _TAIL = 80  # no label or tag is longer
-_OPEN_TAG = re.compile(r"\\*+<[/|｜]?[\w▁|｜:]*+(?:[= ][^<>\n]{0,8})?\Z|\[[A-Z_]*+\Z|\\++\Z")
+_OPEN_TAG = re.compile(r"\\*+<[/|｜]?[\w▁|｜:]*+(?:[= ][^<>\n]{0,12})?\Z|\[[A-Z_]*+\Z|\\++\Z")
 _OPEN_JSON = re.compile(r"(?:\A|\n)[ \t]*+(?:\[\s*+)?(?:\{\s*+[\"']?\w*+[\"']? ?)?\Z")
 _OPEN_FENCE = re.compile(r"[`~]++[\w+#-]*+\s*+\Z")
+# The start of a channel's header, perhaps with its tokens stripped.
+_OPEN_CHANNEL = re.compile(r"<\|start\|>|analysis[A-Z]|(?:commentary |analysis )?(?:to?\Z|to=)")
 _LABEL_STARTS = {word[:length] for word in ROLES for length in range(len(word) + 1)}
 
 
@@ -20,30 +22,29 @@ def answer_so_far(partial_text: str, *, labelled: bool) -> str:
 
     With `labelled`, only text after an answer label counts. Without, plain prose does too.
     """
-    text = normalize(partial_text)
-    preamble = Preamble(text, native=not labelled)
+    outline = Outline(partial_text, native=not labelled)
     try:
-        for mark in preamble:
-            if preamble.ends_in_answer(mark):
-                return _labelled_answer(preamble, mark)
-            if _may_be_call(preamble, mark):
-                if labelled or preamble.labelled or not preamble.after_prose(mark):
+        for mark in outline:
+            if outline.ends_in_answer(mark):
+                return _labelled_answer(outline, mark)
+            if _may_be_call(outline, mark):
+                if labelled or outline.labelled or not outline.after_prose(mark):
                     return ""
-                return preamble.prose(mark.start)
+                return outline.text[: mark.start].strip()
     except Unreadable:
         return ""
-    return "" if labelled or preamble.labelled else _prose(preamble)
+    return "" if labelled or outline.labelled else _prose(outline)
 
 
-def _may_be_call(preamble: Preamble, mark: Mark) -> bool:
+def _may_be_call(outline: Outline, mark: Mark) -> bool:
     if mark.role == "bare":
-        return not (mark.note and preamble.after_prose(mark))
+        return not (mark.note and outline.after_prose(mark))
     if mark.role == "action" and mark.form == "label":
-        text = preamble.text
+        text = outline.text
         name, end = name_at(text, skip_space(text, mark.end), ())
-        if preamble.labelled and means_nothing(name):
+        if outline.labelled and means_nothing(name):
             return False
-        if preamble.after_prose(mark) and preamble.native:
+        if outline.after_prose(mark) and outline.native:
             following = skip_space(text, line_end(text, end))
             return has_arguments(text, end) or _may_become_label(
                 text[following : following + _TAIL + 1]
@@ -51,20 +52,22 @@ def _may_be_call(preamble: Preamble, mark: Mark) -> bool:
     return mark.role in ("action", "call")
 
 
-def _labelled_answer(preamble: Preamble, mark: Mark) -> str:
-    answer, _ = preamble.answer(mark)
+def _labelled_answer(outline: Outline, mark: Mark) -> str:
+    answer, _ = outline.answer(mark)
     answer = _without(_OPEN_TAG, answer)
-    if preamble.fence:
+    if outline.fence:
         answer = answer.rstrip("`~")
     if mark.note:
         answer = answer.rstrip(mark.note)
     return answer.rstrip()
 
 
-def _prose(preamble: Preamble) -> str:
-    prose = preamble.prose()
-    if preamble.fence and prose.count("\n") < 2:
+def _prose(outline: Outline) -> str:
+    prose = outline.text.strip()
+    if outline.fence and prose.count("\n") < 2:
         return ""  # The fence may yet turn out to wrap a step.
+    if _OPEN_CHANNEL.match(prose):
+        return ""
     for pattern in (_OPEN_TAG, _OPEN_JSON):
         prose = _without(pattern, prose)
     head, _, line = prose.rpartition("\n")
