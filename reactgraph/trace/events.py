@@ -20,6 +20,7 @@ class ModelCall(_Placed):
     input_tokens: int
     output_tokens: int
     cost: float | None
+    cached_tokens: NotRequired[int]
     estimated: NotRequired[bool]
 
 
@@ -46,6 +47,8 @@ class Observation(_Placed):
     seconds: float
     artifact: NotRequired[Any]
     edited: NotRequired[dict[str, Any]]
+    approved: NotRequired[bool]
+    reused: NotRequired[bool]
     simulated: NotRequired[bool]
 
 
@@ -56,7 +59,7 @@ class FormatError(_Placed):
 
 
 class Remark(_Placed):
-    type: Literal["nudge", "notice", "lesson"]
+    type: Literal["nudge", "notice", "lesson", "summary"]
     text: str
 
 
@@ -110,6 +113,12 @@ class Withdraw(TypedDict):
     type: Literal["withdraw"]
 
 
+class Pause(TypedDict):
+    type: Literal["pause"]
+    id: str
+    value: Any
+
+
 Step = (
     ModelCall
     | Thought
@@ -124,7 +133,10 @@ Step = (
     | Critique
     | Answer
 )
-Event = Step | AnswerDelta | Withdraw
+Event = Step | AnswerDelta | Withdraw | Pause
+
+# The statuses of a call that went wrong, and not of one that a person or a limit held back.
+TOOL_ERRORS = ("error", "timeout", "unknown", "invalid")
 
 _PRIVATE_STEPS = ("thought", "sample", "critique", "lesson")
 _PRIVATE_FIELDS = ("thought", "reply", "answer")
@@ -137,8 +149,13 @@ def check_thoughts(thoughts: str) -> None:
 
 
 def is_step(event: object) -> bool:
-    """False for drafts, and for a tool's own events on the same stream."""
-    return isinstance(event, Mapping) and {"type", "attempt", "iteration"} <= event.keys()
+    """False for drafts and pauses, and for a tool's own events on the same stream."""
+    is_placed = isinstance(event, Mapping) and {"type", "attempt", "iteration"} <= event.keys()
+    return is_placed and not is_pause(event)
+
+
+def is_pause(event: object) -> bool:
+    return isinstance(event, Mapping) and event.get("type") == "pause" and "value" in event
 
 
 def without_thoughts(step: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -147,8 +164,8 @@ def without_thoughts(step: Mapping[str, Any]) -> dict[str, Any] | None:
     if kind in _PRIVATE_STEPS:
         return None
     public = {name: value for name, value in step.items() if name not in _PRIVATE_FIELDS}
-    # These quote the model's reply, or an answer that may not stand.
-    if kind in ("format_error", "vote", "verdict"):
+    # These quote the model's replies, or an answer that may not stand.
+    if kind in ("format_error", "vote", "verdict", "summary"):
         public["text"] = ""
     if kind == "verdict" and not step.get("passed"):
         public.pop("support", None)

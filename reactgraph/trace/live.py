@@ -3,9 +3,11 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, closing, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from reactgraph.trace.cycles import Cycle
 from reactgraph.trace.events import Thoughts, check_thoughts, is_step
 from reactgraph.trace.model import Trace
 from reactgraph.trace.rows import Row, pause_rows
@@ -14,7 +16,9 @@ from reactgraph.trace.terminal import StepPrinter
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
-_DRAFT_INTERVAL = 0.1
+_FRAME_SECONDS = 0.1
+_DRAFT_CHARS = 2000
+_LIVE_CYCLES = 8
 
 
 def watch(
@@ -26,8 +30,10 @@ def watch(
     **kwargs: Any,
 ) -> dict[str, Any]:
     """`agent.invoke(input, config, **kwargs)`, with a live trace in a notebook or a terminal."""
-    with _view(thoughts) as view:
-        for part in agent.stream(input, config, **_stream_options(kwargs)):
+    # Closed at once: a notebook keeps the traceback, and with it a stream that is still open.
+    options = _stream_options(kwargs)
+    with _view(thoughts) as view, closing(agent.stream(input, config, **options)) as parts:
+        for part in parts:
             view.take(part)
     return view.result
 
@@ -42,8 +48,9 @@ async def awatch(
 ) -> dict[str, Any]:
     """The async form of `watch`."""
     with _view(thoughts) as view:
-        async for part in agent.astream(input, config, **_stream_options(kwargs)):
-            view.take(part)
+        async with aclosing(agent.astream(input, config, **_stream_options(kwargs))) as parts:
+            async for part in parts:
+                view.take(part)
     return view.result
 
 
@@ -51,28 +58,11 @@ def _stream_options(given: dict[str, Any]) -> dict[str, Any]:
     return {**given, "stream_mode": ["values", "custom"], "version": "v2"}
 
 
-class _Progress(Trace):
-    """A trace with the answer so far."""
-
-    status = "Running"
-    draft = ""
-
-    def summary(self) -> list[str]:
-        ending, *facts = super().summary()
-        return [ending if self.stop_reason or self.interrupts else self.status, *facts]
-
-    def _rows(self) -> list[Row]:
-        # A draft may yet turn out to be a thought.
-        shown = self.draft and self.answer is None and self.thoughts != "hidden"
-        return super()._rows() + ([Row("answer", "Draft", "note", self.draft)] if shown else [])
-
-
 class _View:
     def __init__(self, thoughts: Thoughts) -> None:
         self.result: dict[str, Any] = {}
         self._thoughts: Thoughts = thoughts
         self._steps: list[Any] = []
-        self._draft = ""
 
     def take(self, part: dict[str, Any]) -> None:
         data = part["data"]
@@ -80,27 +70,17 @@ class _View:
             pauses = [*self.result.get("__interrupt__", ()), *part.get("interrupts", ())]
             self.result = {**data, **({"__interrupt__": pauses} if pauses else {})}
             self._steps = list(data.get("steps") or ())
-            self._changed(None)
         elif is_step(data):
             self._steps.append(data)
-            self._changed(data)
-        elif isinstance(data, dict) and data.get("type") in ("answer_delta", "withdraw"):
-            self._draft = "" if data["type"] == "withdraw" else self._draft + data["text"]
-            self._changed(data)
 
-    def _trace(self, status: str = "Running") -> _Progress:
-        run = {key: self.result.get(key) for key in ("messages", "__interrupt__")}
+    def close(self, error: BaseException | None) -> None:
+        raise NotImplementedError
+
+    def _run(self) -> dict[str, Any]:
         if self.result.get("stop_reason"):
-            run = self.result
-        trace = _Progress({**run, "steps": self._steps}, thoughts=self._thoughts)
-        trace.status, trace.draft = status, self._draft if status == "Running" else ""
-        return trace
-
-    def _changed(self, event: dict[str, Any] | None) -> None:
-        raise NotImplementedError
-
-    def close(self, status: str) -> None:
-        raise NotImplementedError
+            return {**self.result, "steps": self._steps}
+        so_far = {key: self.result.get(key) for key in ("messages", "__interrupt__")}
+        return {**so_far, "steps": self._steps}
 
 
 class _TerminalView(_View):
@@ -108,30 +88,69 @@ class _TerminalView(_View):
         super().__init__(thoughts)
         self._printer = StepPrinter(sys.stdout, thoughts=thoughts)
 
-    def _changed(self, event: dict[str, Any] | None) -> None:
-        self._printer.show(event)
+    def take(self, part: dict[str, Any]) -> None:
+        super().take(part)
+        if part["type"] == "custom" and is_step(part["data"]):
+            self._printer.show(part["data"])
 
-    def close(self, status: str) -> None:
-        trace = self._trace(status)
+    def close(self, error: BaseException | None) -> None:
+        trace = Trace(self._run(), thoughts=self._thoughts, error=error)
         for row in pause_rows(trace.interrupts):
             self._printer.show_row(row)
         self._printer.show_summary(trace.summary())
 
 
+class _Running(Trace):
+    """A frame of a live trace. It is sent again and again, so it holds only the latest text."""
+
+    draft = ""
+
+    def _status(self) -> str:
+        return super()._status() if self.stop_reason or self.interrupts else "Running"
+
+    def _outcome(self) -> list[Row]:
+        # A draft may yet turn out to be a thought.
+        is_shown = self.draft and self.answer is None and self.thoughts != "hidden"
+        return super()._outcome() + ([Row("draft", "Draft", "note", self.draft)] * bool(is_shown))
+
+    def _cycles(self) -> list[Cycle]:
+        cycles = super()._cycles()
+        older = [replace(cycle, rows=[]) for cycle in cycles[:-_LIVE_CYCLES]]
+        return older + cycles[-_LIVE_CYCLES:]
+
+
 class _NotebookView(_View):
     def __init__(self, thoughts: Thoughts) -> None:
         super().__init__(thoughts)
-        self._output = sys.modules["IPython.display"].display(self._trace(), display_id=True)
-        self._drawn = 0.0
+        self._draft = ""
+        self._output = sys.modules["IPython.display"].display(self._frame(), display_id=True)
+        self._drawn_steps = 0
+        self._next_frame = 0.0
 
-    def _changed(self, event: dict[str, Any] | None) -> None:
-        is_token = event is not None and event["type"] == "answer_delta"
-        if not is_token or time.monotonic() - self._drawn > _DRAFT_INTERVAL:
-            self._output.update(self._trace())
-            self._drawn = time.monotonic()
+    def take(self, part: dict[str, Any]) -> None:
+        super().take(part)
+        data = part["data"]
+        kind = data.get("type") if part["type"] == "custom" and isinstance(data, dict) else None
+        if kind == "withdraw":
+            self._draft = ""
+        elif kind == "answer_delta":
+            draft = self._draft + data["text"]
+            self._draft = draft if len(draft) <= _DRAFT_CHARS else f"…{draft[-_DRAFT_CHARS:]}"
+        # After a node a long wait may follow, so what it added is drawn at once.
+        is_urgent = part["type"] == "values" and len(self._steps) != self._drawn_steps
+        if is_urgent or kind == "withdraw" or time.monotonic() >= self._next_frame:
+            self._output.update(self._frame())
+            self._drawn_steps = len(self._steps)
+            is_start = not self._steps and not self._draft
+            self._next_frame = 0 if is_start else time.monotonic() + _FRAME_SECONDS
 
-    def close(self, status: str) -> None:
-        self._output.update(self._trace(status))
+    def close(self, error: BaseException | None) -> None:
+        self._output.update(Trace(self._run(), thoughts=self._thoughts, error=error))
+
+    def _frame(self) -> Trace:
+        frame = _Running(self._run(), thoughts=self._thoughts)
+        frame.draft = self._draft
+        return frame
 
 
 @contextmanager
@@ -139,12 +158,9 @@ def _view(thoughts: Thoughts) -> Iterator[_View]:
     check_thoughts(thoughts)
     shell = sys.modules["IPython"].get_ipython() if "IPython.display" in sys.modules else None
     view = _NotebookView(thoughts) if hasattr(shell, "kernel") else _TerminalView(thoughts)
-    status = "Interrupted"
     try:
         yield view
-        status = "Unfinished"
-    except Exception:
-        status = "Failed"
+    except BaseException as error:
+        view.close(error)
         raise
-    finally:
-        view.close(status)
+    view.close(None)

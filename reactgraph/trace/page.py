@@ -1,101 +1,101 @@
-"""The HTML view. It has no script and loads nothing."""
+"""The HTML view. It loads nothing, and runs no script but that of its own controls."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
-from html import escape
 from importlib.resources import files
-from itertools import groupby
+from typing import TYPE_CHECKING, Any
 
-from reactgraph.trace.rows import Row, first_line, image_in, plain_text
+from reactgraph.trace.cycles import Cycle
+from reactgraph.trace.rows import Row, Tone, duration, first_line, image_in, plain_text
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-_PREVIEW_CHARS = 90
-_LONG_CHARS = 600
-_LONG_LINES = 8
+# In an attribute, and not a script element, so that a fragment's buttons work wherever it goes.
+_OPEN_OR_CLOSE = (
+    "for (const each of this.closest('.rg-trace').querySelectorAll('details:not(.rg-attempt)'))"
+    " each.open = this.value === 'open'"
+)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A turn as the template lays it out. `outcome` stands above the steps."""
+
+    title: str
+    summary: list[str]
+    tone: Tone
+    outcome: list[Row]
+    cycles: list[Cycle]
 
 
 @cache
 def stylesheet() -> str:
     """The CSS for `Trace.to_fragment()`. It styles nothing outside a trace."""
-    return files("reactgraph.trace").joinpath("trace.css").read_text(encoding="utf-8")
+    return files("reactgraph.trace").joinpath("templates/trace.css").read_text(encoding="utf-8")
 
 
-def page(title: str, body: str) -> str:
-    return (
-        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-        f"<title>{_text(first_line(title, _PREVIEW_CHARS))}</title>\n<style>\n"
-        ":root { color-scheme: light dark; background: light-dark(#f6f7f9, #0f1115); }\n"
-        "body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }\n"
-        f"{stylesheet()}</style>\n</head>\n<body>\n{body}\n</body>\n</html>\n"
+def page(title: str, body: str, *, style: str = "", handlers: Sequence[str] = ()) -> str:
+    """A page around HTML that `render` made. Of event handlers, only those given can run."""
+    digests = (hashlib.sha256(each.encode()).digest() for each in (_OPEN_OR_CLOSE, *handlers))
+    hashes = [base64.b64encode(digest).decode() for digest in digests]
+    style = stylesheet() + style
+    return render(
+        "reactgraph.trace", "page.html", title=title, body=body, style=style, hashes=hashes
     )
 
 
-def fragment(
-    title: str, summary: Sequence[str], tone: str, rows: Sequence[Row], *, collapsed: bool
-) -> str:
-    status, *facts = summary
-    work = [row for row in rows if row.kind not in ("answer", "pause")]
-    attempts = [list(group) for _, group in groupby(work, lambda row: row.attempt)]
-    parts = []
-    for attempt in attempts:
-        body = "\n".join(_row(row, collapsed) for row in attempt)
-        if len(attempts) > 1:
-            heading = f"<summary>Attempt {_text(attempt[0].attempt)}</summary>"
-            body = f'<details class="rg-attempt" open>{heading}\n{body}\n</details>'
-        parts.append(body)
-    parts += [_row(row, collapsed) for row in rows if row.kind in ("answer", "pause")]
-    # The last two classes keep Jupyter from reading "$...$" as mathematics.
-    return (
-        '<details class="rg-trace tex2jax_ignore mathjax_ignore" open>\n<summary>'
-        f'<span class="rg-title" dir="auto">{_text(title)}</span>'
-        f'<span class="rg-summary"><span class="rg-status rg-{tone}">{_text(status)}</span> '
-        f"{_text(' · '.join(facts))}</span></summary>\n" + "\n".join(parts) + "\n</details>"
+def fragment(turns: Sequence[Turn], *, collapsed: bool) -> str:
+    # Links must lead to this trace, and not to another on the same page.
+    anchor = hashlib.sha256(ascii((turns, collapsed)).encode()).hexdigest()[:10]
+    return render(
+        "reactgraph.trace",
+        "trace.html",
+        turns=turns,
+        collapsed=collapsed,
+        anchor=f"rg-{anchor}",
+        open_or_close=_OPEN_OR_CLOSE,
     )
 
 
-def _row(row: Row, collapsed: bool) -> str:
-    is_long = len(row.text) > _LONG_CHARS or row.text.count("\n") >= _LONG_LINES
-    if row.is_thought and collapsed:
-        body = _folded(first_line(row.text, _PREVIEW_CHARS // 2), row.text)
-    elif row.kind == "observation" and is_long:
-        body = _folded(first_line(row.text, _PREVIEW_CHARS), row.text)
-    else:
-        body = _block(row.text)
-    if row.aside:
-        name = {"format_error": "Reply", "verdict": "Failed answer"}.get(row.kind, "Thought")
-        aside = _folded(name, row.aside) if collapsed else _block(row.aside)
-        body += f'<div class="rg-aside">{aside}</div>'
-    return (
-        f'<div class="rg-row rg-{row.tone} rg-is-{row.kind}">'
-        f'<div class="rg-label">{_text(row.label)}</div>'
-        f'<div class="rg-body">{body}{_image(row)}</div>'
-        f'<div class="rg-facts">{_text(" · ".join(row.facts))}</div></div>'
+def render(package: str, template: str, /, **values: Any) -> str:
+    """Fill a template of `package`. Text is escaped, and control characters are spelled out."""
+    return _environment(package).get_template(template).render(values)
+
+
+@cache
+def _environment(package: str) -> "Environment":
+    # Slow to import, and most commands make no page.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from reactgraph.trace.markdown import to_html
+
+    environment = Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        finalize=lambda value: value if hasattr(value, "__html__") else plain_text(value),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
     )
+    environment.filters |= {
+        "duration": duration,
+        "first_line": first_line,
+        "image_in": image_in,
+        "image_source": _image_source,
+        "markdown": to_html,
+    }
+    return environment
 
 
-def _block(text: str) -> str:
-    return f'<div class="rg-text" dir="auto">{_text(text.strip(chr(10)))}</div>'
-
-
-def _folded(preview: str, text: str) -> str:
-    return f'<details class="rg-fold"><summary>{_text(preview)}</summary>{_block(text)}</details>'
-
-
-def _image(row: Row) -> str:
-    image = image_in(row.artifact)
-    if image is None:
-        return ""
+def _image_source(image: dict[str, Any]) -> str | None:
     kind, data = image.get("mime_type"), image.get("base64")
-    if kind not in _IMAGE_TYPES or not isinstance(data, str) or not _BASE64.fullmatch(data):
-        return _block("[an image that cannot be shown]")
-    description = _text(first_line(row.text, _PREVIEW_CHARS))
-    return f'<img alt="{description}" src="data:{kind};base64,{data}">'
-
-
-def _text(text: object) -> str:
-    return escape(plain_text(text))
+    is_safe = kind in _IMAGE_TYPES and isinstance(data, str) and _BASE64.fullmatch(data)
+    return f"data:{kind};base64,{data}" if is_safe else None

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from reactgraph.trace.events import TOOL_ERRORS
+
 Tone = Literal["thought", "action", "result", "good", "warning", "bad", "note"]
 
 # Controls other than tab and newline, bidi overrides, line separators and lone surrogates.
@@ -19,7 +21,10 @@ _STATUS_LABELS = {
     "rejected": "Rejected",
     "unapproved": "Unapproved",
     "invalid": "Invalid",
+    "skipped": "Skipped",
 }
+_SIDE_BY_SIDE = ("sample", "simulation")
+_FLAGS = ("built_in", "simulated", "approved", "edited", "reused")
 _STOPS = {
     "answered": "Answered",
     "max_iterations": "Stopped at the iteration limit",
@@ -43,6 +48,7 @@ class Row:
     aside: str = ""  # reasoning that goes with the text
     artifact: Any = None
     attempt: int = 1
+    landmark: str = ""  # what the outline calls it, if it belongs there
 
     @property
     def is_thought(self) -> bool:
@@ -70,6 +76,8 @@ def duration(seconds: float) -> str:
 def spending(usage: Mapping[str, Any]) -> list[str]:
     about = "~" if usage.get("estimated") else ""
     facts = [f"{about}{usage['input_tokens']:,} → {usage['output_tokens']:,} tokens"]
+    if cached := usage.get("cached_tokens"):
+        facts.append(f"{cached:,} cached")
     if cost := usage.get("cost"):
         facts.append(f"{about}${cost:,.4f}" if cost >= 0.00005 else "<$0.0001")
     return facts
@@ -77,11 +85,20 @@ def spending(usage: Mapping[str, Any]) -> list[str]:
 
 def total(calls: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     costs = [call.get("cost") for call in calls]
+    counts = ["input_tokens", "output_tokens"]
+    if any("cached_tokens" in call for call in calls):
+        counts.append("cached_tokens")
     return {
-        "input_tokens": sum(call.get("input_tokens", 0) for call in calls),
-        "output_tokens": sum(call.get("output_tokens", 0) for call in calls),
+        **{name: sum(call.get(name) or 0 for call in calls) for name in counts},
         "cost": None if None in costs or not costs else sum(cost or 0 for cost in costs),
     }
+
+
+def model_seconds(calls: Sequence[Mapping[str, Any]]) -> float:
+    """Samples are drawn side by side, and other calls one after another."""
+    together = [c.get("seconds") or 0 for c in calls if c.get("purpose") in _SIDE_BY_SIDE]
+    apart = [c.get("seconds") or 0 for c in calls if c.get("purpose") not in _SIDE_BY_SIDE]
+    return float(max(together, default=0) + sum(apart))
 
 
 def ending(stop_reason: str) -> str:
@@ -124,13 +141,14 @@ class RowMaker:
 
     def __init__(self) -> None:
         self._calls: list[Mapping[str, Any]] = []
+        self._nested: list[Mapping[str, Any]] = []
         self._actions: list[Mapping[str, Any]] = []
         self._observed = 0
 
     def add(self, step: Mapping[str, Any]) -> Row | None:
         kind = step["type"]
         if kind == "model_call":
-            self._calls.append(step)
+            (self._nested if step.get("purpose") == "nested" else self._calls).append(step)
             return None
         row = _row(step)
         facts = list(row.facts)
@@ -143,19 +161,17 @@ class RowMaker:
             if len(self._actions) > 1:
                 facts.insert(0, f"{step.get('name')}, {self._observed} of {len(self._actions)}")
         if self._calls and kind not in ("sample", "strategy", "notice", "lesson", "nudge"):
-            facts += self._spent()
+            count = [counted(len(self._calls), "model call")] if len(self._calls) > 1 else []
+            facts += [*count, duration(model_seconds(self._calls)), *_spent(self._calls)]
+            self._calls = []
+        if self._nested:
+            facts += [counted(len(self._nested), "nested model call"), *_spent(self._nested)]
+            self._nested = []
         return replace(row, facts=tuple(facts), attempt=step.get("attempt", 1))
 
-    def _spent(self) -> list[str]:
-        calls, self._calls = self._calls, []
-        times = [call.get("seconds", 0) for call in calls]
-        side_by_side = all(call.get("purpose") in ("sample", "simulation") for call in calls)
-        estimated = any(call.get("estimated") for call in calls)
-        return [
-            *([counted(len(calls), "model call")] if len(calls) > 1 else []),
-            duration(max(times) if side_by_side else sum(times)),
-            *spending({**total(calls), "estimated": estimated}),
-        ]
+
+def _spent(calls: Sequence[Mapping[str, Any]]) -> list[str]:
+    return spending({**total(calls), "estimated": any(call.get("estimated") for call in calls)})
 
 
 def _row(step: Mapping[str, Any]) -> Row:
@@ -167,17 +183,15 @@ def _row(step: Mapping[str, Any]) -> Row:
         case "action":
             return Row(kind, "Action", "action", call_text(step), flags)
         case "observation":
-            status = step.get("status", "ok")
-            label = "Observation" if status == "ok" else _STATUS_LABELS.get(status, str(status))
-            took = (duration(step["seconds"]),) if step.get("seconds") else ()
-            tone: Tone = "result" if status == "ok" else "bad"
-            text = text if status == "ok" else text.removeprefix(f"{label}: ")
-            return Row(kind, label, tone, text, flags + took, artifact=step.get("artifact"))
+            return _observation(step, text, flags)
         case "format_error":
             text = text or "The model's reply could not be read."
-            return Row(kind, "Unreadable", "bad", text, aside=str(step.get("reply") or ""))
+            reply = str(step.get("reply") or "")
+            return Row(kind, "Unreadable", "bad", text, aside=reply, landmark="Unreadable reply")
         case "nudge" | "notice":
             return Row(kind, kind.title(), "warning", text)
+        case "summary":
+            return Row(kind, "Summary", "note", text or "Earlier turns were summed up.")
         case "strategy":
             return Row(kind, "Strategy", "note", f"{step.get('name')}. {text}".strip())
         case "sample":
@@ -195,7 +209,17 @@ def _row(step: Mapping[str, Any]) -> Row:
     return Row("other", kind.replace("_", " ").capitalize(), "note", text)
 
 
-_FLAGS = ("built_in", "simulated", "edited")
+def _observation(step: Mapping[str, Any], text: str, flags: tuple[str, ...]) -> Row:
+    status = step.get("status", "ok")
+    took = (duration(step["seconds"]),) if step.get("seconds") else ()
+    row = Row("observation", "Observation", "result", text, flags + took)
+    if status != "ok":
+        label = _STATUS_LABELS.get(status, str(status))
+        tone: Tone = "bad" if status in TOOL_ERRORS else "warning"
+        row = replace(row, label=label, tone=tone, text=text.removeprefix(f"{label}: "))
+    marks = [row.label] * (status != "ok") + ["Approved"] * bool(step.get("approved"))
+    landmark = f"{', '.join(marks)}: {step.get('name')}" if marks else ""
+    return replace(row, artifact=step.get("artifact"), landmark=landmark)
 
 
 def _verdict(step: Mapping[str, Any], text: str) -> Row:
@@ -207,7 +231,8 @@ def _verdict(step: Mapping[str, Any], text: str) -> Row:
     ]
     facts = () if score is None else (f"score {score:.3g}",)
     failed = "" if passed else str(step.get("answer") or "")
-    return Row("verdict", "Verdict", "good" if passed else "bad", "\n".join(lines), facts, failed)
+    row = Row("verdict", "Verdict", "good", "\n".join(lines), facts, failed)
+    return row if passed else replace(row, tone="bad", landmark="Failed verdict")
 
 
 def _json(value: object) -> str:

@@ -1,5 +1,6 @@
 """The terminal view."""
 
+import errno
 import sys
 from collections.abc import Sequence
 from typing import IO, Any
@@ -7,10 +8,10 @@ from typing import IO, Any
 from rich.console import Console
 from rich.text import Text
 
-from reactgraph.trace.events import Thoughts, check_thoughts, is_step, without_thoughts
-from reactgraph.trace.rows import Row, RowMaker, first_line, image_in, plain_text
+from reactgraph.trace.events import Thoughts, check_thoughts, is_pause, is_step, without_thoughts
+from reactgraph.trace.rows import Row, RowMaker, first_line, image_in, pause_rows, plain_text
 
-__all__ = ["StepPrinter", "plain_text"]
+__all__ = ["StepPrinter", "plain_text", "print_answer"]
 
 _LABEL_WIDTH = 12
 _WIDEST = 120
@@ -26,27 +27,49 @@ _COLOURS = {
 }
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError(errno.EPIPE, "Broken pipe")  # Rich would end the process
+
+
+def print_answer(answer: str, file: IO[str] | None = None) -> None:
+    """Print an answer: with its Markdown rendered on a terminal, and as written anywhere else."""
+    file = file or sys.stdout
+    console = _Console(file=file, force_jupyter=False)
+    lines = _rendered(answer, console, min(console.width, _WIDEST)) if file.isatty() else None
+    if lines is None:
+        print(plain_text(answer), file=file, flush=True)
+    for line in lines or ():
+        _write(console, line)
+
+
 class StepPrinter:
     """Prints the events of `agent.stream(..., stream_mode="custom")` as they come.
+
+    If the file is closed or full, the printer falls silent, so that the run is not lost.
 
     Args:
         file: Standard error unless given. Colour is used only on a terminal.
         thoughts: "collapsed" cuts each thought to one line.
-        answer: False leaves out the answer, for a caller that prints it elsewhere.
+        answer: False leaves out the answer and pauses, for a caller that shows those itself.
     """
 
     def __init__(
         self, file: IO[str] | None = None, *, thoughts: Thoughts = "shown", answer: bool = True
     ) -> None:
         check_thoughts(thoughts)
-        self._console = Console(file=file or sys.stderr, force_jupyter=False)
+        self._console = _Console(file=file or sys.stderr, force_jupyter=False)
         self._thoughts = thoughts
         self._answer = answer
         self._rows = RowMaker()
         self._attempt = 1
+        self.failure: OSError | None = None
 
     def show(self, event: Any) -> None:
-        """Print a step. Drafts and a tool's own events are passed over."""
+        """Print a step or a pause. Drafts and a tool's own events are passed over."""
+        if is_pause(event) and self._answer:
+            for waiting in pause_rows([event["value"]]):
+                self.show_row(waiting)
         if not is_step(event):
             return
         step = without_thoughts(event) if self._thoughts == "hidden" else event
@@ -57,13 +80,14 @@ class StepPrinter:
     def show_row(self, row: Row) -> None:
         if row.attempt > self._attempt:
             self._write(Text(f"\nAttempt {row.attempt}", "bold"))
-        if row.kind != "pause":
+        if row.kind not in ("pause", "error"):
             self._attempt = row.attempt
         width = max(min(self._console.width, _WIDEST) - _LABEL_WIDTH, 20)
         lines = self._body(row, width)
         if row.facts:
             facts = f"({plain_text(' · '.join(row.facts))})"
-            if lines[-1].cell_len + 2 + len(facts) <= width:
+            is_block = row.kind == "answer" and len(lines) > 1  # it may end in a table or code
+            if not is_block and lines[-1].cell_len + 2 + len(facts) <= width:
                 lines[-1].append(f"  {facts}", "dim")
             else:
                 lines += self._wrap(facts, width, "dim")
@@ -83,8 +107,10 @@ class StepPrinter:
                 first_line(plain_text(text), width) if short else text, width, "italic"
             )
 
+        if row.kind == "answer" and (rendered := _rendered(row.text, self._console, width)):
+            return rendered
         lines = thought(row.text) if row.is_thought else self._wrap(row.text, width)
-        if row.kind == "observation" and len(lines) > _OBSERVATION_LINES + 1:
+        if row.kind in ("observation", "summary") and len(lines) > _OBSERVATION_LINES + 1:
             more = len(lines) - _OBSERVATION_LINES
             lines = [*lines[:_OBSERVATION_LINES], Text(f"… {more:,} more lines", "dim")]
         if image_in(row.artifact):
@@ -99,12 +125,25 @@ class StepPrinter:
         return lines
 
     def _write(self, line: Text) -> None:
-        line.rstrip()
-        encoding = self._console.encoding
-        if not encoding.startswith("utf"):
-            text = line.plain.translate(_ASCII_MARKS).encode(encoding, "replace").decode(encoding)
-            line.plain = text
-        self._console.print(line, soft_wrap=True)
+        try:
+            if not self.failure:
+                _write(self._console, line)
+        except OSError as error:
+            self.failure = error
 
 
-_ASCII_MARKS = str.maketrans("→←·…", "><|~")
+def _rendered(answer: str, console: Console, width: int) -> list[Text] | None:
+    from reactgraph.trace.markdown import to_lines  # slow to import
+
+    return to_lines(answer, console, width)
+
+
+def _write(console: Console, line: Text) -> None:
+    line.rstrip()
+    encoding = console.encoding
+    if not encoding.startswith("utf"):
+        line.plain = line.plain.translate(_ASCII_MARKS).encode(encoding, "replace").decode(encoding)
+    console.print(line, soft_wrap=True)
+
+
+_ASCII_MARKS = str.maketrans("→←·…•▌", "><|~*|")

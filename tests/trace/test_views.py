@@ -1,7 +1,9 @@
 import asyncio
+import errno
 import io
 import json
-from html.parser import HTMLParser
+import sys
+from types import SimpleNamespace
 from typing import get_args
 
 import pytest
@@ -10,37 +12,21 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from pydantic import TypeAdapter
 
-from reactgraph import Reflexion, Strategy, Verdict, create_agent
+from reactgraph import ProviderError, Reflexion, Strategy, Verdict, create_agent
 from reactgraph.testing import ScriptedModel, call
 from reactgraph.trace import Event, Trace, awatch, stylesheet, watch
 from reactgraph.trace.terminal import StepPrinter, plain_text
 
 from support.agents import THREAD, add, calls
+from support.traces import elements, long_run, model_call, printed, step
 
 HOSTILE = (
     '</style><script>x</script><img src=x onerror="y">[red]\x1b[2J\x9b\u202e\r\ud800\nAnswer z'
 )
 
 
-def step(kind, **details):
-    return {"type": kind, "attempt": 1, "iteration": 1, **details}
-
-
-def printed(trace):
-    out = io.StringIO()
-    trace.print(out)
-    return out.getvalue()
-
-
 def views(trace):
     return [printed(trace), trace.to_html(), trace._repr_html_(), json.dumps(trace.to_dict())]
-
-
-def elements(html):
-    found, parser = [], HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: found.append((tag, dict(attributes)))
-    parser.feed(html)
-    return found
 
 
 def adder(**settings):
@@ -141,13 +127,9 @@ def test_text_stays_text():
         step("answer", text=HOSTILE, stop_reason=HOSTILE),
     ]
     trace = Trace(steps, question=HOSTILE)
-    assert {tag for tag, _ in elements(trace.to_fragment())} <= {
-        "details",
-        "summary",
-        "div",
-        "span",
-    }
-    assert not {"script", "img"} & {tag for tag, _ in elements(trace.to_html())}
+    found = elements(trace.to_html())
+    assert not {"script", "img"} & {tag for tag, _ in found}
+    assert {tag for tag, names in found if any(name[:2] == "on" for name in names)} == {"button"}
     for view in (printed(trace), trace.to_html()):
         assert not set("\x1b\x9b\u202e\r\ud800") & set(view) and "[red]" in view
     assert sum(line.startswith("Answer") for line in printed(trace).splitlines()) == 1
@@ -247,3 +229,120 @@ def test_wrong_arguments_are_named():
         Trace({"messages": [AIMessage("x")]})
     with pytest.raises(TypeError, match="not str"):
         Trace("answer")
+
+
+def test_the_outcome_stands_above_an_outline_whose_links_lead_to_their_steps():
+    page = Trace(long_run()).to_fragment()
+    assert page.index("iteration limit") < page.index("Heron") < page.index("Attempt 1")
+    labels = ["7. Error: search", "12. Failed verdict", "16. Approved: refund", "20. Rejected"]
+    assert all(label in page for label in labels)
+    targets = [a["href"][1:] for _, a in elements(page) if a.get("href", "").startswith("#")]
+    assert targets == [a["id"] for _, a in elements(page) if "id" in a]
+    assert len(set(targets)) == 6
+    assert targets[0] not in Trace(long_run(), question="Another").to_fragment()
+
+
+def test_a_steps_bars_are_its_share_of_the_largest():
+    steps = [
+        model_call(seconds=1, input_tokens=80),
+        step("action", name="ask", args={}),
+        model_call("nested", seconds=2, input_tokens=280),
+        step("observation", name="ask", status="ok", text="", seconds=3),
+        model_call(seconds=1, input_tokens=180, iteration=2),
+    ]
+    styles = [a.get("style", "") for _, a in elements(Trace(steps).to_fragment())]
+    widths = [float(style[6:-1]) for style in styles if style.startswith("width:")]
+    assert widths == [100, 100, 25, 50]
+
+
+def test_caches_summaries_approvals_and_reused_results_are_shown():
+    result = {"name": "pay", "text": "Paid.", "seconds": 0}
+    steps = [
+        model_call("summary", cached_tokens=64),
+        step("summary", text="secret: Ann has a dog."),
+        model_call("nested"),
+        step("observation", status="ok", approved=True, **result),
+        step("observation", status="ok", reused=True, **result),
+        step("observation", status="skipped", **result),
+    ]
+    thread = {"model_calls": 9, "input_tokens": 7000, "output_tokens": 90, "cost": 0.5}
+    run = {"steps": steps, "thread_usage": thread}
+    for view in views(Trace(run))[:2]:
+        shown = ["64 cached", "Ann has a dog", "1 nested model call", "approved", "reused"]
+        shown += ["Skipped", "1 tool call", "whole thread: 7,000 → 90 tokens, $0.5000"]
+        assert [text for text in shown if text not in view] == []
+    assert not any("secret" in view for view in views(Trace(run, thoughts="hidden")))
+
+
+def test_a_pause_on_the_stream_waits_until_the_run_goes_on():
+    events = [step("action", name="ask"), {"type": "pause", "id": "p", "value": "Which day?"}]
+    assert Trace(events).to_dict()["interrupts"] == ["Which day?"]
+    assert not Trace([*events, step("observation", text="Monday")]).interrupts
+    StepPrinter(out := io.StringIO()).show(events[1])
+    assert out.getvalue() == "Waiting     Which day?\n"
+
+
+def test_a_failed_run_shows_its_error_and_what_it_did(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "sk-81f2c7a90b")
+    error = ProviderError("Refused sk-81f2c7a90b.")
+    error.steps = [model_call(), step("action", name="stock", args={})]
+    for trace in (Trace(error), Trace(error.steps, error=error), Trace(Trace(error).to_dict())):
+        assert trace.summary()[0] == "Failed"
+        for view in views(trace):
+            assert "ProviderError: Refused [redacted]." in view and "stock" in view
+    assert Trace([], error=KeyboardInterrupt()).summary()[0] == "Interrupted"
+
+
+def test_every_turn_of_a_thread_is_shown():
+    replies = [call("add", "secret plan", a=1, b=2), "It is 3.", "Hello, Ann.", "Goodbye."]
+    agent = create_agent(ScriptedModel(replies), [add], checkpointer=InMemorySaver())
+    for question in ("1+2?", "I am Ann.", "Bye."):
+        agent.invoke(question, THREAD)
+    state = agent.get_state(THREAD)
+    for view in views(Trace(state, all_turns=True))[:3]:
+        texts = ["secret plan", "add(a=1, b=2)", "I am Ann.", "Hello, Ann.", "Bye.", "Goodbye."]
+        assert sorted(texts, key=view.index) == texts and view.count("It is 3.") == 1
+    assert "Ann" not in Trace(state).to_html()
+    assert "secret" not in Trace(state, all_turns=True, thoughts="hidden").to_html()
+
+
+@pytest.mark.parametrize("code", [errno.EPIPE, errno.ENOSPC])
+def test_a_run_outlives_the_file_that_its_steps_go_to(monkeypatch, code):
+    class Gone(io.StringIO):
+        def write(self, text):
+            raise OSError(code, "gone")
+
+    monkeypatch.setattr(sys, "stdout", Gone())
+    result = watch(adder(), "1+2?")
+    assert result["answer"] == "It is 3."
+    with pytest.raises(OSError):
+        Trace(result).print()
+
+
+@pytest.fixture
+def frames(monkeypatch):
+    """The HTML that `watch` sends to a notebook."""
+    sent = []
+    handle = SimpleNamespace(update=lambda trace: sent.append(trace.to_fragment()))
+    shell = SimpleNamespace(kernel=True)
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
+    display = SimpleNamespace(display=lambda *_, **__: handle)
+    monkeypatch.setitem(sys.modules, "IPython.display", display)
+    return sent
+
+
+def test_after_stop_the_trace_says_so(frames):
+    model = ScriptedModel([call("add", a=1, b=2), KeyboardInterrupt()])
+    with pytest.raises(KeyboardInterrupt):
+        watch(create_agent(model, [add]), "Q")
+    assert "Running" in frames[-2] and "Running" not in frames[-1]
+    assert "Interrupted" in frames[-1] and "add(a=1, b=2)" in frames[-1]
+
+
+def test_a_live_frame_does_not_grow_with_the_answer(frames, monkeypatch):
+    monkeypatch.setattr("reactgraph.trace.live._FRAME_SECONDS", 0)
+    answer = " ".join(f"{number:0500}" for number in range(60))
+    watch(create_agent(ScriptedModel([answer])), "Q")
+    drafts = [frame for frame in frames if "Draft" in frame]
+    assert len(drafts) > 50 and answer[-500:] in drafts[-1]
+    assert max(map(len, drafts)) < len(answer) / 5 and answer in frames[-1]
