@@ -3,8 +3,8 @@
 import hashlib
 import re
 import sys
-from collections.abc import Iterable
-from contextlib import redirect_stdout
+from collections.abc import Iterable, Mapping
+from contextlib import redirect_stdout, suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import count, product
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reactgraph.cli.console import emit, emit_json, say, shorten
-from reactgraph.cli.errors import CommandError, UsageError, as_usage_error
+from reactgraph.cli.errors import CommandError, UsageError, as_usage_error, describe
 from reactgraph.cli.options import AgentOptions, option, with_agent_options, with_options
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _RUN = "Evaluation"
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@|\?.*|password=\S*")
+_PASSWORD = re.compile(r"(password=)[^&\s]*|(://[^:/]*:)[^?]*(?=@)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,17 @@ class EvalOptions:
         None, _RUN, "FILE", "Where results are saved. By default NAME.results.jsonl, here."
     )
     restart: bool = option(False, _RUN, None, "Set saved results aside and start again.")
+    question_column: str | None = option(None, _RUN, "NAME", "The column of the questions.")
+    answer_column: str | None = option(None, _RUN, "NAME", "The column of the right answers.")
+    against: str | None = option(
+        None, _RUN, "RESULTS", "Compare with an earlier results file: what was fixed, what broke."
+    )
+    min_score: tuple[str, ...] = option(
+        (), _RUN, "[SCORER=]0.8", "Fail, with exit status 1, if a mean score is below this."
+    )
     html: str | None = option(None, _RUN, "FILE", "Write a page with a plot and each trace.")
     json: bool = option(False, _RUN, None, "Print the report as JSON.")
+    given: frozenset[str] = frozenset()
 
 
 @with_agent_options
@@ -47,68 +57,117 @@ class EvalOptions:
 def evaluate_command(
     file: Annotated[
         Path,
-        typer.Argument(metavar="FILE", help="Questions and answers: JSON Lines, JSON or CSV."),
+        typer.Argument(
+            metavar="FILE",
+            help="Questions and answers (JSON Lines, JSON or CSV), or saved results to report on.",
+        ),
     ],
     run: EvalOptions,
     options: AgentOptions,
 ) -> None:
     """Measure an agent on your own questions.
 
-    To compare, list several strategies or protocols. Run the same command again to resume.
+    To compare, list several strategies or protocols, or give --against. Run the same command
+    again to resume.
 
     \b
     Examples:
-      reactgraph eval sums.csv --tools calculator --scorer numeric
+      reactgraph eval sums.csv --tools calculator --scorer numeric --min-score 0.9
       reactgraph eval faq.jsonl --docs handbook/ --strategy react,cot --html report.html
+      reactgraph eval faq.jsonl --docs handbook/ --results new.jsonl --against old.jsonl
+      reactgraph eval new.jsonl --against old.jsonl
     """
+    from reactgraph.evals import Report, compare
+    from reactgraph.evals.log import is_log
+
+    file, title = file.expanduser(), f"Evaluation of {file.name}"
+    minimums = _minimums(run.min_score)
+    is_saved = is_log(file)
     results = Path(run.results or f"{file.stem}.results.jsonl").expanduser()
-    page = Path(run.html).expanduser() if run.html else None
-    _check_options(run, [file.expanduser(), results, *([page] if page else [])])
-    report = _measure(file, run, options, results)
-    if run.json:
-        emit_json(report.to_dict())
-    else:
-        emit(report.to_table())
-    say(f"Results: {results}")
-    if page:
-        page.parent.mkdir(parents=True, exist_ok=True)
-        page.write_text(report.to_html(f"Evaluation of {file.name}"), encoding="utf-8")
-        say(f"Page: {page}")
+    _check_options(run, options, file, None if is_saved else results)
+    with as_usage_error():
+        earlier = Report.load(run.against) if run.against else None
+        report = Report.load(file) if is_saved else None
+    if report is None:
+        report = _measure(file, run, options, results, minimums, title)
+        say(f"Results: {results}")
+    elif not report.results:
+        raise UsageError(f"{file} holds no results.")
+    _check_minimums(minimums, {name for result in report.results for name in result.scores})
+    shown = report
+    try:
+        with as_usage_error():
+            shown = compare(earlier, report) if earlier else report
+    finally:
+        try:
+            _save_page(shown, run, title)
+        finally:
+            emit_json(shown.to_dict()) if run.json else emit(shown.to_table())
     _mention_failures(report)
+    _require_minimums(report, minimums)
 
 
-def _check_options(run: EvalOptions, paths: list[Path]) -> None:
+def _check_options(
+    run: EvalOptions, options: AgentOptions, file: Path, results: Path | None
+) -> None:
+    from reactgraph.files.writing import check_writable
+
     for flag, value in (("--limit", run.limit), ("--concurrency", run.concurrency)):
         if value is not None and value < 1:
             raise UsageError(f"{flag} must be at least 1, not {value}.")
+    if results is None:
+        unused = set(options.given) | (run.given - {"against", "min_score", "html", "json"})
+        for name in sorted(unused):
+            flag = f"--{name.replace('_', '-')}"
+            raise UsageError(f"{file} holds results, so nothing runs and {flag} has no use.")
+    page, against = (Path(name).expanduser() if name else None for name in (run.html, run.against))
+    # --restart sets the results aside, so this run can be compared with them.
+    is_set_aside = run.restart and against and results and against.resolve() == results.resolve()
+    paths = [path for path in (file, results, page, None if is_set_aside else against) if path]
     if len({path.resolve() for path in paths}) < len(paths):
-        raise UsageError("The questions, --results and --html must be different files.")
+        raise UsageError("The questions, --results, --against and --html must be different files.")
     for path in filter(Path.is_dir, paths):
         raise UsageError(f"{path} is a folder. Name a file.")
+    for path in filter(None, (results, page)):
+        check_writable(path)
 
 
-def _measure(file: Path, run: EvalOptions, options: AgentOptions, results: Path) -> "Report":
+def _measure(
+    file: Path,
+    run: EvalOptions,
+    options: AgentOptions,
+    results: Path,
+    minimums: Mapping[str, float],
+    title: str,
+) -> "Report":
     from reactgraph.cli.building import with_chosen_model
-    from reactgraph.evals import ResumeError, evaluate, load_examples
+    from reactgraph.evals import Report, ResumeError, evaluate, load_examples
     from reactgraph.evals.scorers import check_examples, name_scorers
+    from reactgraph.evals.scoring import CALLS
 
     names = _listed(run.scorer) or ["exact", "f1"]
     # The user's scorers and tools may print, and standard output is for the report.
-    with as_usage_error(), redirect_stdout(sys.stderr):
-        scorers = name_scorers(map(_scorer, names))
-        examples = load_examples(file)
-        check_examples(examples, scorers.values())  # before a model is downloaded
-        options = with_chosen_model(options)
-        agents = _agents(options)
-        if run.restart and results.exists():
-            _set_aside(results)
+    with redirect_stdout(sys.stderr):
+        with as_usage_error():
+            scorers = name_scorers(map(_scorer, names))
+            examples = load_examples(
+                file, question_column=run.question_column, answer_column=run.answer_column
+            )
+            check_examples(examples, scorers.values())  # before a model is downloaded
+            has_calls = any(each.must_call or each.must_not_call for each in examples)
+            _check_minimums(minimums, {*scorers, *[CALLS] * has_calls})
+            options = with_chosen_model(options)
+            agents = _agents(options)
+            if run.restart and results.exists():
+                _set_aside(results)
+            settings = _settings(options, names, results)
         try:
             return evaluate(
                 agents,
                 examples,
                 scorers=scorers,
                 results=results,
-                settings=_settings(options, names),
+                settings=settings,
                 limit=run.limit,
                 seed=run.seed,
                 concurrency=run.concurrency,
@@ -116,9 +175,50 @@ def _measure(file: Path, run: EvalOptions, options: AgentOptions, results: Path)
             )
         except ResumeError as error:
             raise UsageError(f"{error} Pass --restart, or another --results FILE.") from None
-        except KeyboardInterrupt:
-            say(f"Results so far are in {results}. Run again, without --restart, to resume.")
+        except (ValueError, TypeError) as error:
+            raise UsageError(describe(error)) from error
+        except (Exception, KeyboardInterrupt) as error:
+            cause = describe(error) if isinstance(error, Exception) else "interrupted"
+            with suppress(OSError):  # the first error is the one to report
+                _save_page(Report.load(results), run, f"{title}, unfinished: {cause}")
+            if results.exists():
+                say(f"Results so far are in {results}. Run again, without --restart, to resume.")
             raise
+
+
+def _save_page(report: "Report", run: EvalOptions, title: str) -> None:
+    from reactgraph.files.writing import write_text
+
+    if run.html:
+        write_text(run.html, report.to_html(title))
+        say(f"Page: {run.html}")
+
+
+def _minimums(typed: Iterable[str]) -> dict[str, float]:
+    """The least mean for each scorer. That under "" holds for those that are not named."""
+    minimums = {}
+    for text in _listed(typed):
+        parts = re.fullmatch(r"(?:(.+?)\s*=\s*)?(\d*\.?\d+)\s*(%?)", text)
+        if not parts or (least := float(parts[2]) / (100 if parts[3] else 1)) > 1:
+            raise UsageError(f"--min-score takes 0.8, 80% or SCORER=0.8, not {text!r}.")
+        minimums[parts[1] or ""] = least
+    return minimums
+
+
+def _check_minimums(minimums: Mapping[str, float], scorers: set[str]) -> None:
+    for name in sorted(minimums.keys() - scorers - {""}):
+        raise UsageError(f"--min-score names {name}; the scores are {', '.join(sorted(scorers))}.")
+
+
+def _require_minimums(report: "Report", minimums: Mapping[str, float]) -> None:
+    misses = [
+        f"{agent} has {name} {score['mean']:.4g}, not {least:g}"
+        for agent, summary in report.summary.items()
+        for name, score in summary["scores"].items()
+        if round(score["mean"], 9) < round(least := minimums.get(name, minimums.get("", 0)), 9)
+    ]
+    if misses:
+        raise CommandError(f"Below --min-score: {'; '.join(misses)}.")
 
 
 def _listed(values: Iterable[str]) -> list[str]:
@@ -155,15 +255,26 @@ def _agents(options: AgentOptions) -> dict[str, Any]:
     return agents
 
 
-def _settings(options: AgentOptions, scorers: list[str]) -> dict[str, Any]:
+def _settings(options: AgentOptions, scorers: list[str], results: Path) -> dict[str, Any]:
     """What must stay the same to resume. It is saved and shown, so it holds no password."""
     from reactgraph.cli.own_tools import split_reference
+    from reactgraph.evals.log import read_log
+    from reactgraph.redaction import MARK
 
-    settings = asdict(options)
-    for name in ("given", "guarded", "folder", "strategy"):
-        del settings[name]
+    # An option that is newer than the file, and left at its default, is no change.
+    saved = read_log(results).settings if results.exists() else {}
+    defaults = asdict(AgentOptions())
+    settings = {
+        name: value
+        for name, value in asdict(options).items()
+        if name not in ("given", "guarded", "folder", "strategy")
+        and (not saved or name in saved or value != defaults[name])
+    }
     for name in ("base_url", "database"):
-        settings[name] = settings[name] and _CREDENTIALS.sub("", settings[name])
+        if settings.get(name):
+            settings[name] = _CREDENTIALS.sub("", settings[name])
+    if options.check and options.check.strip().lower().startswith("sql"):
+        settings["check"] = _PASSWORD.sub(rf"\1\2{MARK}", options.check)
     sources = [split_reference(name)[0] for name in (*options.tools, *scorers)]
     files = [Path(source).expanduser() for source in sources if source.lower().endswith(".py")]
     if options.prompts:

@@ -2,7 +2,7 @@
 
 from reactgraph.evals.dataset import Example, load_examples
 from reactgraph.evals.log import Result, ResumeError
-from reactgraph.evals.report import Report
+from reactgraph.evals.report import Report, compare
 from reactgraph.evals.running import evaluate
 from reactgraph.evals.scorers import exact_match, f1, numeric, python_tests
 
@@ -11,6 +11,7 @@ __all__ = [
     "Report",
     "Result",
     "ResumeError",
+    "compare",
     "evaluate",
     "exact_match",
     "f1",

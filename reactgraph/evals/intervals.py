@@ -1,9 +1,9 @@
-"""95% intervals for a mean score."""
+"""95% intervals for a mean score, and for a difference between two."""
 
 import math
 import random
 from collections.abc import Sequence
-from statistics import NormalDist, fmean, quantiles
+from statistics import NormalDist, fmean, pvariance, quantiles
 
 _Z = NormalDist().inv_cdf(0.975)
 _RESAMPLES = 2000
@@ -23,6 +23,17 @@ def interval(scores: Sequence[float]) -> tuple[float, float]:
     means = [fmean(randomness.choices(ordered, k=count)) for _ in range(_RESAMPLES)]
     low, *_, high = quantiles(means, n=40, method="inclusive")
     return low, high
+
+
+def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
+    """Bonett and Price's: the normal interval, after adding one gain and one loss.
+
+    Those two keep it from shrinking to nothing when few questions differ.
+    """
+    padded = [*differences, 1.0, -1.0]
+    centre, spread = fmean(padded), _Z * math.sqrt(pvariance(padded) / len(padded))
+    observed = fmean(differences)
+    return min(observed, max(-1.0, centre - spread)), max(observed, min(1.0, centre + spread))
 
 
 def _wilson(mean: float, count: int) -> tuple[float, float]:

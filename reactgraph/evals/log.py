@@ -3,18 +3,22 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
+
+from reactgraph.files.writing import replacing
+from reactgraph.redaction import Redactor
 
 FORMAT, VERSION = "reactgraph-eval", 1
 _OPENING = json.dumps({"format": FORMAT}).removesuffix("}").encode()
 
 
 class ResumeError(ValueError):
-    """The results file was made with other settings or questions."""
+    """The results file was made with other settings, agents or questions."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,14 @@ class Result:
     usage: dict[str, Any] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
     error: str | None = None
+    call_problems: list[str] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Literal["right", "wrong", "error"]:
+        """Right means full marks from every scorer."""
+        if self.error:
+            return "error"
+        return "right" if min(self.scores.values(), default=0) == 1 else "wrong"
 
 
 _RESULT = TypeAdapter(Result)
@@ -40,18 +52,26 @@ _RESULT = TypeAdapter(Result)
 
 @dataclass(frozen=True)
 class Contents:
-    """`results` holds the latest for each agent and id. `size` leaves out a torn last line."""
+    """`results` holds the latest for each agent and id. `is_torn`: the last line was cut short."""
 
-    settings: dict[str, Any]
-    results: dict[tuple[str, str], Result]
-    size: int
+    settings: dict[str, Any] = field(default_factory=dict)
+    fingerprints: dict[str, Any] = field(default_factory=dict)
+    results: dict[tuple[str, str], Result] = field(default_factory=dict)
+    is_torn: bool = False
+
+
+def is_log(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_OPENING)) == _OPENING
 
 
 def read_log(path: Path) -> Contents:
     data = path.read_bytes()
     whole = data[: data.rfind(b"\n") + 1]
     if not whole and _OPENING.startswith(data[: len(_OPENING)]):
-        return Contents({}, {}, 0)
+        return Contents()
     first, *lines = whole.split(b"\n")
     header = _object(first)
     if header.get("format") != FORMAT or not isinstance(header.get("settings"), dict):
@@ -71,33 +91,29 @@ def read_log(path: Path) -> Contents:
                     f"{path}, line {number}: not a result. Delete the line to run it again."
                 ) from None
             results[result.agent, result.id] = result
-    return Contents(header["settings"], results, len(whole))
+    settings = Redactor().data(header["settings"])
+    return Contents(settings, header.get("fingerprints", {}), results, whole != data)
 
 
-def open_log(path: Path, settings: Mapping[str, Any]) -> dict[tuple[str, str], Result]:
-    """Make the file ready for `append`, and return the results that it already has."""
-    saved = read_log(path) if path.exists() else Contents({}, {}, 0)
-    wanted = as_plain(settings)
-    if not saved.results:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(_line({"format": FORMAT, "version": VERSION, "settings": wanted}))
-        return {}
-    changes = [
-        f"{name} was {saved.settings.get(name)!r} and is now {wanted.get(name)!r}"
-        for name in saved.settings | wanted
-        if saved.settings.get(name) != wanted.get(name)
-    ]
-    if changes:
-        raise ResumeError(f"Cannot resume {path} with other settings: {'; '.join(changes)}.")
-    os.truncate(path, saved.size)
-    return saved.results
+def write_log(path: Path, contents: Contents) -> None:
+    header = {"settings": contents.settings, "fingerprints": contents.fingerprints}
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.write(_line({"format": FORMAT, "version": VERSION, **header}))
+        file.writelines(_line(asdict(result)) for result in contents.results.values())
 
 
 def append(path: Path, result: Result) -> None:
-    with path.open("ab") as file:
-        file.write(_line(asdict(result)))
-        file.flush()
-        os.fsync(file.fileno())
+    """A full disk leaves no half line, and the error names the file."""
+    size = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            file.write(_line(asdict(result)))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        with suppress(OSError):
+            os.truncate(path, size)
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def as_plain(value: Any) -> Any:

@@ -2,34 +2,41 @@
 
 import inspect
 import os
-import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, SupportsFloat
+from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable
 
 from reactgraph.evals.dataset import Example, Source, choose, load_examples
-from reactgraph.evals.log import Result, ResumeError, append, as_plain, open_log
+from reactgraph.evals.fingerprints import scorer_fingerprint
+from reactgraph.evals.log import Result, append, as_plain
 from reactgraph.evals.report import Report
+from reactgraph.evals.resuming import resume
 from reactgraph.evals.scorers import Scorer, Scorers, check_examples, name_scorers
+from reactgraph.evals.scoring import CALLS, scored
 from reactgraph.graphs.budget import require_positive
 from reactgraph.graphs.model.faults import ProviderError
+from reactgraph.redaction import Redactor
+from reactgraph.trace.history import turns_in
+from reactgraph.trace.rows import plain_text
+from reactgraph.workers import in_thread
 
+T = TypeVar("T")
 # A function takes the question, and gives the answer or a dict shaped like an agent's result.
-Contestant = Runnable[Any, Any] | Callable[[str], Any]
-_Job = Callable[[], Result]
+Agent = Runnable[Any, Any] | Callable[[str], Any]
 # Every later question would fail in the same way.
 _FATAL_FAULTS = ("bad_key", "quota")
 
 
 def evaluate(
-    agents: Contestant | Mapping[str, Contestant],
+    agents: Agent | Mapping[str, Agent],
     examples: Source,
     *,
     scorers: Scorers = ("exact", "f1"),
@@ -48,8 +55,8 @@ def evaluate(
         scorers: "exact", "f1", "numeric", "tests", or functions of `(answer, example)`.
         results: A file that gets each result as it comes. If it exists, the run resumes: what
             is missing or failed is run.
-        settings: Whatever describes the agents, such as the model. It is saved with the results,
-            and must be the same to resume.
+        settings: Whatever else the answers depend on. It is saved with the results, and must be
+            the same to resume, as must the agents' prompts, models, tools and documents.
         limit: Ask only this many questions.
         seed: Shuffle the questions first.
         concurrency: Questions in flight at once.
@@ -57,7 +64,7 @@ def evaluate(
 
     Raises:
         ValueError: A row or an argument is wrong. No agent has run.
-        ResumeError: `results` was made with other settings or questions.
+        ResumeError: `results` was made with other settings, agents or questions.
         ProviderError: The key was refused or the quota is spent.
     """
     named = _name_agents(agents)
@@ -68,10 +75,12 @@ def evaluate(
     everything = load_examples(examples)
     check_examples(everything, scoring.values())
     _check_scorers(scoring)
+    _check_calls(everything, named.values(), scoring)
     chosen = choose(everything, limit, seed)
     described = {**(settings or {}), "agents": list(named), "scorers": list(scoring), "seed": seed}
+    described = Redactor().data(as_plain(described))
     path = None if results is None else Path(results).expanduser()
-    done = _resume(path, described, everything) if path else {}
+    done = resume(path, described, named, scoring, everything) if path else {}
     # Agent by agent, so that a model's prompt cache holds.
     pairs = [(name, example) for name in named for example in chosen]
     jobs = [
@@ -80,15 +89,19 @@ def evaluate(
         if (name, example.id) not in done
     ]
     with _bar(len(pairs), len(pairs) - len(jobs), shown=progress) as advance:
-        for result in _completed(jobs, concurrency):
+        for result, failure in _completed(jobs, concurrency):
             if path:
                 append(path, result)
+            if isinstance(failure, ProviderError) and failure.kind in _FATAL_FAULTS:
+                raise failure
             done[result.agent, result.id] = result
             advance(result)
-    return Report([done[name, example.id] for name, example in pairs], as_plain(described))
+    report = Report([done[name, example.id] for name, example in pairs], described)
+    report.scorer_fingerprints = {name: scorer_fingerprint(each) for name, each in scoring.items()}
+    return report
 
 
-def _name_agents(agents: Contestant | Mapping[str, Contestant]) -> dict[str, Contestant]:
+def _name_agents(agents: Agent | Mapping[str, Agent]) -> dict[str, Agent]:
     named = dict(agents) if isinstance(agents, Mapping) else {"agent": agents}
     if not named:
         raise ValueError("Give at least one agent.")
@@ -110,51 +123,43 @@ def _check_scorers(scorers: Mapping[str, Scorer]) -> None:
             raise TypeError(f"The scorer {name} must be a plain function, not an async one.")
 
 
-def _resume(
-    path: Path, settings: Mapping[str, Any], examples: Sequence[Example]
-) -> dict[tuple[str, str], Result]:
-    saved = open_log(path, settings)
-    fingerprints = {example.id: example.fingerprint for example in examples}
-    for result in saved.values():
-        if fingerprints.get(result.id) != result.fingerprint:
-            raise ResumeError(f"Cannot resume {path}: question {result.id} has changed or gone.")
-    return {key: result for key, result in saved.items() if result.error is None}
+def _check_calls(
+    examples: Sequence[Example], agents: Iterable[Agent], scorers: Iterable[str]
+) -> None:
+    named = {call.name for each in examples for call in (*each.must_call, *each.must_not_call)}
+    if named and CALLS in scorers:
+        raise ValueError(f"The score {CALLS!r} is that of the rows' calls. Rename your scorer.")
 
 
-def _run(name: str, agent: Contestant, example: Example, scorers: Mapping[str, Scorer]) -> Result:
-    start, errors = time.perf_counter(), []
+def _run(
+    name: str, agent: Agent, example: Example, scorers: Mapping[str, Scorer]
+) -> tuple[Result, Exception | None]:
+    start, failure = time.perf_counter(), None
     try:
         outcome = _ask(agent, example.question)
     except Exception as error:
-        if isinstance(error, ProviderError) and error.kind in _FATAL_FAULTS:
-            raise
+        failure = error
         outcome = {"answer": None, "stop_reason": "error"}
-        errors.append(f"{type(error).__name__}: {error}")
-    seconds = time.perf_counter() - start
-    answer = None if outcome["answer"] is None else str(outcome["answer"])
-    scores = dict.fromkeys(scorers, 0.0)
-    for label, scorer in scorers.items():
-        try:
-            scores[label] = 0.0 if answer is None else _as_score(scorer(answer, example))
-        except Exception as error:
-            errors.append(f"The scorer {label} failed. {type(error).__name__}: {error}")
-    return Result(
+        if isinstance(error, ProviderError):
+            outcome |= {part: getattr(error, part, None) for part in ("steps", "usage")}
+    result = Result(
         agent=name,
         id=example.id,
         question=example.question,
         expected=list(example.answers),
         fingerprint=example.fingerprint,
-        answer=answer,
+        answer=None if outcome["answer"] is None else str(outcome["answer"]),
         stop_reason=outcome.get("stop_reason") or "answered",
-        scores=scores,
-        seconds=round(seconds, 3),
+        scores={},
+        seconds=round(time.perf_counter() - start, 3),
         usage=as_plain(outcome.get("usage") or {}),
         steps=as_plain(outcome.get("steps") or []),
-        error=" ".join(errors) or None,
+        error=None if failure is None else f"{type(failure).__name__}: {failure}",
     )
+    return scored(result, example, scorers), failure
 
 
-def _ask(agent: Contestant, question: str) -> Mapping[str, Any]:
+def _ask(agent: Agent, question: str) -> dict[str, Any]:
     if isinstance(agent, Runnable):
         # A thread of its own, in case the agent has a checkpointer.
         outcome = agent.invoke(
@@ -165,41 +170,27 @@ def _ask(agent: Contestant, question: str) -> Mapping[str, Any]:
         outcome = agent(question)
     if not isinstance(outcome, Mapping):
         return {"answer": outcome}
+    outcome = dict(outcome)
+    if "steps" not in outcome and (turns := turns_in(outcome.get("messages", ()))):
+        outcome["steps"] = turns[-1][1]  # an agent of LangChain's
     if outcome.get("__interrupt__"):
         return {**outcome, "answer": None, "stop_reason": "paused"}
-    return outcome if "answer" in outcome else {"answer": outcome["messages"][-1].text}
+    if "answer" in outcome:
+        return outcome
+    return {"answer": outcome["messages"][-1].text, "steps": outcome.get("steps")}
 
 
-def _as_score(value: object) -> float:
-    value = getattr(value, "passed", value)  # a Verdict will do
-    if not isinstance(value, SupportsFloat) or not 0 <= float(value) <= 1:
-        raise ValueError(f"a score is True, False or a number from 0 to 1, not {value!r}.")
-    return float(value)
-
-
-def _completed(jobs: Sequence[_Job], concurrency: int) -> Iterator[Result]:
+def _completed(jobs: Sequence[Callable[[], T]], concurrency: int) -> Iterator[T]:
     if concurrency == 1:
         yield from (job() for job in jobs)
         return
-    finished: SimpleQueue[Result | BaseException] = SimpleQueue()
-
-    def work(job: _Job) -> None:
-        try:
-            finished.put(job())
-        except BaseException as error:
-            finished.put(error)
-
-    def start(batch: Sequence[_Job]) -> None:
-        for job in batch:  # Daemons, unlike an executor's threads, do not hold up Ctrl-C.
-            threading.Thread(target=work, args=[job], name="reactgraph-eval", daemon=True).start()
-
-    start(jobs[:concurrency])
+    finished: SimpleQueue[Future[T]] = SimpleQueue()
+    for job in jobs[:concurrency]:
+        in_thread(job).add_done_callback(finished.put)
     for following in range(concurrency, concurrency + len(jobs)):
-        outcome = finished.get()
-        if isinstance(outcome, BaseException):
-            raise outcome
-        yield outcome
-        start(jobs[following : following + 1])
+        yield finished.get().result()
+        if following < len(jobs):
+            in_thread(jobs[following]).add_done_callback(finished.put)
 
 
 @contextmanager
@@ -221,6 +212,6 @@ def _bar(total: int, saved: int, *, shown: bool) -> Iterator[Callable[[Result], 
                 scores = ", ".join(f"{name} {score:.2g}" for name, score in result.scores.items())
                 count = f"{bar.tasks[0].completed:.0f}/{total}"
                 line = f"{result.agent}: {result.stop_reason}, {scores}, {result.seconds:.1f} s"
-                console.print(f"{count} {line}", soft_wrap=True)
+                console.print(plain_text(f"{count} {line}"), soft_wrap=True)
 
         yield advance

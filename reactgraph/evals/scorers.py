@@ -1,46 +1,40 @@
 """Scorers take an answer and its example, and give True, False or a number from 0 to 1."""
 
 import re
-import string
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
+from operator import eq
 
 from reactgraph.evals.dataset import Example
+from reactgraph.evals.reading import comparable, numbers
 from reactgraph.evaluators import PythonTests
 from reactgraph.graphs.reflexion import Attempt
 
 Scorer = Callable[[str, Example], bool | float]
 Scorers = str | Scorer | Iterable[str | Scorer] | Mapping[str, str | Scorer]
 
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_NO_PARTIAL_CREDIT = ("yes", "no", "noanswer")
-_NUMBER = re.compile(
-    r"(?:(?<![\w)])(-)[$€£¥]?)?(?<![\d.])"
-    r"((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![a-z])\.\d+)(e[-+]?\d{1,3}(?!\d))?",
-    re.IGNORECASE,
-)
-_CONCLUSION = re.compile(r"answer(?: is|:)|####|\\boxed", re.IGNORECASE)
+_NO_PARTIAL_CREDIT = (["yes"], ["no"], ["noanswer"])
+_CONCLUSION = re.compile(r"answer(?: is|:)|答案[是为為:：]|答えは|####|\\boxed", re.IGNORECASE)
 _TOLERANCE = Decimal("1e-9")
 
 
 def exact_match(answer: str, example: Example) -> bool:
-    """HotpotQA's exact match: equal apart from case, punctuation, articles and spacing."""
-    return _normalise(answer) in map(_normalise, example.answers)
+    """Equal apart from case, punctuation, articles and spacing. Numbers keep their marks."""
+    return any(eq(*comparable(answer, each)) for each in example.answers)
 
 
 def f1(answer: str, example: Example) -> float:
-    """HotpotQA's F1 over words. "yes" and "no" get no partial credit."""
-    return max(_word_f1(_normalise(answer), _normalise(each)) for each in example.answers)
+    """F1 over words, as in HotpotQA. "yes" and "no" get no partial credit."""
+    return max(_word_f1(*comparable(answer, each)) for each in example.answers)
 
 
 def numeric(answer: str, example: Example) -> bool:
     """The first number after "answer is" or "answer:", else the last, is the expected one."""
     *reasoning, conclusion = _CONCLUSION.split(answer)
-    stated = (_numbers(conclusion)[:1] if reasoning else []) or _numbers(answer)[-1:]
+    stated = (numbers(conclusion)[:1] if reasoning else []) or numbers(answer)[-1:]
     return any(
-        abs(number - expected) <= _TOLERANCE * abs(expected)
+        number is not None and abs(number - expected) <= _TOLERANCE * abs(expected)
         for expected in _expected_numbers(example)
         for number in stated
     )
@@ -57,6 +51,8 @@ BUILT_IN: dict[str, Scorer] = {
     "numeric": numeric,
     "tests": python_tests,
 }
+# These need only the two texts, and cost nothing to run again.
+TEXT_SCORERS = (exact_match, f1, numeric)
 
 
 def name_scorers(scorers: Scorers) -> dict[str, Scorer]:
@@ -80,11 +76,13 @@ def name_scorers(scorers: Scorers) -> dict[str, Scorer]:
 def check_examples(examples: Iterable[Example], scorers: Iterable[Scorer]) -> None:
     """Raise for the first row that a built-in scorer could not judge."""
     scorers = list(scorers)
-    needs_answer = any(scorer in scorers for scorer in (exact_match, f1, numeric))
+    needs_answer = any(scorer in scorers for scorer in TEXT_SCORERS)
     for example in examples:
+        if example.judges_only_calls:
+            continue
         if needs_answer and not example.answers:
             hint = " It has tests: use the scorer 'tests'." if example.tests else ""
-            raise example.problem(f"there is no 'answer' to compare with.{hint}")
+            raise example.problem(f"there is no 'answer' to compare with, or it is empty.{hint}")
         if numeric in scorers:
             _expected_numbers(example)
         if python_tests in scorers:
@@ -99,34 +97,24 @@ def _function(scorer: str | Scorer) -> Scorer:
     return BUILT_IN[name]
 
 
-def _normalise(text: str) -> str:
-    text = unicodedata.normalize("NFC", text).lower().translate(_NO_PUNCTUATION)
-    return " ".join(re.sub(r"\b(a|an|the)\b", " ", text).split())
-
-
-def _word_f1(answer: str, expected: str) -> float:
-    if answer != expected and (answer in _NO_PARTIAL_CREDIT or expected in _NO_PARTIAL_CREDIT):
+def _word_f1(given: list[str], wanted: list[str]) -> float:
+    if given != wanted and (given in _NO_PARTIAL_CREDIT or wanted in _NO_PARTIAL_CREDIT):
         return 0.0
-    given, wanted = answer.split(), expected.split()
     shared = (Counter(given) & Counter(wanted)).total()
     return 2 * shared / (len(given) + len(wanted)) if shared else 0.0
 
 
-def _numbers(text: str) -> list[Decimal]:
-    text = unicodedata.normalize("NFKC", text).replace("−", "-")
-    return [Decimal("".join(parts).replace(",", "")) for parts in _NUMBER.findall(text)]
-
-
 def _expected_numbers(example: Example) -> list[Decimal]:
-    numbers = []
+    expected = []
     for answer in example.answers:
         text = answer.rpartition("####")[2].strip()  # GSM8K puts its working before the mark.
-        found = _numbers(text)
-        # Brackets and a trailing minus are how accounts write a negative.
-        if len(found) != 1 or re.search(r"^\(|\d-$|^0,|^\W?,", text):
+        found = numbers(text)
+        # Brackets and a trailing minus are how accounts write a negative, and 3,5 may be a list.
+        is_doubtful = re.search(r"^\(|\d-$|^0,|^\W?,|\d,(\d\d?(?![\d,])|\d{4})", text)
+        if len(found) != 1 or found[0] is None or is_doubtful:
             raise example.problem(f"{text[:60]!r} is not one number. Write it like -1234.5.")
-        numbers += found
-    return numbers
+        expected.append(found[0])
+    return expected
 
 
 def _tests(example: Example) -> PythonTests:

@@ -7,34 +7,42 @@ from typing import Any
 
 from reactgraph.evals.intervals import interval
 from reactgraph.evals.log import Result
+from reactgraph.trace.events import TOOL_ERRORS
 
 Summaries = Mapping[str, Mapping[str, Any]]
 
-_USAGE = ("model_calls", "tool_calls", "input_tokens", "output_tokens", "cost")
+_USAGE = ("model_calls", "tool_calls", "input_tokens", "cached_tokens", "output_tokens", "cost")
 
 
 def summarise(results: Sequence[Result]) -> dict[str, Any]:
     """A total is None if it is unknown for any question that ran to its end."""
     scores = {}
-    for name in results[0].scores:
-        values = [result.scores[name] for result in results]
+    for name in dict.fromkeys(name for result in results for name in result.scores):
+        values = [result.scores[name] for result in results if name in result.scores]
         low, high = interval(values)
-        scores[name] = {"mean": fmean(values), "low": low, "high": high}
-    ended = [result for result in results if result.stop_reason != "error"]
+        scores[name] = {"mean": fmean(values), "low": low, "high": high, "questions": len(values)}
+    # A failure counts if it says what it spent.
+    metered = [r for r in results if r.stop_reason != "error" or r.usage.get("model_calls")]
     total: dict[str, float | None] = {"seconds": sum(result.seconds for result in results)}
     mean: dict[str, float | None] = {"seconds": fmean(result.seconds for result in results)}
     for name in _USAGE:
-        amounts: list[Any] = [result.usage.get(name) for result in ended]
+        amounts: list[Any] = [result.usage.get(name) for result in metered]
         is_known = amounts and None not in amounts
         total[name], mean[name] = (sum(amounts), fmean(amounts)) if is_known else (None, None)
     return {
         "questions": len(results),
         "errors": sum(result.error is not None for result in results),
+        "tool_errors": sum(map(tool_errors, results)),
         "scores": scores,
         "stop_reasons": dict(Counter(result.stop_reason for result in results).most_common()),
         "total": total,
         "mean": mean,
     }
+
+
+def tool_errors(result: Result) -> int:
+    observations = (step for step in result.steps if step.get("type") == "observation")
+    return sum(step.get("status") in TOOL_ERRORS for step in observations)
 
 
 def table_rows(summaries: Summaries) -> list[list[str]]:
@@ -60,13 +68,20 @@ def _column(summary: Mapping[str, Any]) -> dict[str, str]:
     def shown(value: float | None, pattern: str) -> str:
         return "unknown" if value is None else pattern.format(value)
 
+    def label(name: str, score: Mapping[str, float]) -> str:
+        count = score["questions"]
+        return f"{name}{f', on {count}' if count < summary['questions'] else ''} (95% interval)"
+
     mean = summary["mean"]
+    cached = {"Of those, cached": f"{mean['cached_tokens']:,.0f}"} if mean["cached_tokens"] else {}
     return {
         "Questions": str(summary["questions"]),
-        **{f"{name} (95% interval)": with_interval(s) for name, s in summary["scores"].items()},
+        **{label(name, s): with_interval(s) for name, s in summary["scores"].items()},
         "Model calls each": shown(mean["model_calls"], "{:.1f}"),
         "Tool calls each": shown(mean["tool_calls"], "{:.1f}"),
+        "Tool errors in all": str(summary["tool_errors"]),
         "Input tokens each": shown(mean["input_tokens"], "{:,.0f}"),
+        **cached,
         "Output tokens each": shown(mean["output_tokens"], "{:,.0f}"),
         "Seconds each": shown(mean["seconds"], "{:.1f}"),
         "Cost in all": shown(summary["total"]["cost"], "${:.4f}"),

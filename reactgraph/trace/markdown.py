@@ -15,7 +15,7 @@ from rich.text import Text
 from reactgraph.trace.rows import plain_text
 
 # Past these an answer is shown as written: the parser would be slow, or drop what lies deepest.
-_LONGEST = 200_000
+_LONGEST = 100_000
 _DEEPEST = 10
 _PRODUCT = re.compile(r"(?<=[0-9A-Za-z)])\*+(?=[0-9A-Za-z(])")
 _PLAIN_TOKENS = {"paragraph_open", "paragraph_close", "inline", "text", "softbreak", "hardbreak"}
@@ -23,7 +23,7 @@ _PLAIN_TOKENS = {"paragraph_open", "paragraph_close", "inline", "text", "softbre
 
 class _Parser(MarkdownIt):
     def __init__(self) -> None:
-        super().__init__("js-default", {"html": False})
+        super().__init__("js-default", {"html": False, "maxNesting": 2 * _DEEPEST})
         # An entity could spell a control character, and an unused reference would vanish.
         self.disable(["entity", "reference"])
         self.inline.ruler.before("emphasis", "product", _keep_product)

@@ -202,8 +202,8 @@ def _row(step: Mapping[str, Any]) -> Row:
         case "verdict":
             return _verdict(step, text)
         case "answer":
-            stands = step.get("stop_reason", "answered") == "answered"
-            return Row(kind, "Answer", "good" if stands else "warning", text)
+            tones: dict[str | None, Tone] = {"answered": "good", None: "note"}
+            return Row(kind, "Answer", tones.get(step.get("stop_reason"), "warning"), text)
     rest = {k: v for k, v in step.items() if k not in ("type", "attempt", "iteration", "text")}
     text = f"{text} {_json(rest) if rest else ''}".strip()
     return Row("other", kind.replace("_", " ").capitalize(), "note", text)

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -19,8 +21,8 @@ def model(monkeypatch, tmp_path):
 
 @pytest.fixture
 def command(model, capsys):
-    def command(arguments=""):
-        status = run(f"eval quiz.csv --model scripted:a --tools calculator {arguments}".split())
+    def command(arguments="", start="quiz.csv --model scripted:a --tools calculator"):
+        status = run(f"eval {start} {arguments}".split())
         return status, *capsys.readouterr()
 
     return command
@@ -58,6 +60,10 @@ def test_resumes_refuses_and_restarts(command, model):
         ("--concurrency 0", "--concurrency must be at least 1"),
         ("--html quiz.csv", "different files"),
         ("--html .", "is a folder"),
+        ("--min-score 80", "--min-score takes"),
+        ("--min-score bleu=0.5", "the scores are exact, f1"),
+        ("--against gone.jsonl", "gone.jsonl: No such file"),
+        ("--answer-column truth", "no column 'truth'"),
     ],
 )
 def test_wrong_usage_calls_no_model(command, model, arguments, message):
@@ -94,3 +100,63 @@ def test_fails_when_every_question_does(command, model):
 def test_no_password_is_saved(command):
     assert command("--base-url http://me:secret@127.0.0.1/v1?key=secret --html a.html")[0] == 0
     assert "secret" not in Path("quiz.results.jsonl").read_text() + Path("a.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "url", ["reader:s3cret@db/shop", "reader:s3/cret@db/shop", "db/shop?sslpassword=s3cret&user=me"]
+)
+def test_the_password_of_a_checks_database_is_in_no_output(command, monkeypatch, url):
+    monkeypatch.setattr("reactgraph.evaluators.SqlRuns", lambda url: lambda attempt: True)
+    check = f"--check sql:postgresql://{url} --html a.html --json"
+    outputs = [command(check), command(check), command("--json")]
+    assert [status for status, *_ in outputs] == [0, 0, 2]
+    files = Path("quiz.results.jsonl").read_text() + Path("a.html").read_text()
+    assert "cret" not in f"{outputs}{files}" and "db/shop" in files
+
+
+def test_min_score_sets_the_exit_status(command):
+    minimums = ["0.5", "50%", "0.9,exact=0.5,f1=0", "0.51", "f1=0.6"]
+    runs = [command(f"--min-score {least}") for least in minimums]
+    assert [status for status, *_ in runs] == [0, 0, 0, 1, 1]
+    assert "50.0%" in runs[-1][1] and "react has f1 0.5, not 0.6" in runs[-1][2]
+
+
+def test_a_run_is_compared_with_an_earlier_one(command, model):
+    command()
+    model.replies = ["6"]
+    status, out, _ = command("--restart --against quiz.results.jsonl")
+    assert status == 0 and "1. Two and two?  4 -> 6" in out
+    asked = len(model.requests)
+    _, out, _ = command("--against quiz.results.1.jsonl --json", start="quiz.results.jsonl")
+    (comparison,) = json.loads(out)["comparisons"]
+    assert (comparison["fixed"], comparison["broke"], len(model.requests)) == (["2"], ["1"], asked)
+    assert "--limit has no use" in command("--limit 1", start="quiz.results.jsonl")[2]
+
+
+def test_a_file_that_is_older_than_an_option_resumes(command, model):
+    command("--limit 1")
+    header, *lines = Path("quiz.results.jsonl").read_text().splitlines(keepends=True)
+    older = json.loads(header)
+    del older["fingerprints"], older["settings"]["samples"]
+    Path("quiz.results.jsonl").write_text("".join([json.dumps(older) + "\n", *lines]))
+    assert command("--samples 7")[0] == 2
+    assert (command()[0], len(model.requests)) == (0, 2)
+
+
+def test_ctrl_c_leaves_this_runs_page(command, model):
+    Path("a.html").write_text("An earlier run.")
+    model.replies, model.repeat = ["4", KeyboardInterrupt()], False
+    assert command("--html a.html")[0] == 130
+    page = Path("a.html").read_text()
+    assert "unfinished: interrupted" in page and "Two and two?" in page
+
+
+def test_a_full_disk_is_a_failure_that_names_its_file(command, model, monkeypatch):
+    def fsync(descriptor):
+        if len(model.requests) == 2:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    status, _, err = command()
+    assert status == 1 and "quiz.results.jsonl: No space left" in err
+    assert len(Path("quiz.results.jsonl").read_text().splitlines()) == 2

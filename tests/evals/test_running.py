@@ -7,10 +7,11 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from reactgraph import ProviderError, create_agent
-from reactgraph.evals import Report, ResumeError, evaluate
+from reactgraph.evals import Report, ResumeError, evaluate, load_examples
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import add
+from support.traces import step
 
 ROWS = [{"question": f"Say {number}", "answer": number} for number in range(6)]
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "eval-results-v1.jsonl"
@@ -157,3 +158,61 @@ def test_text_stays_text():
     assert "<script" not in report.to_html(odd)
     assert b"\x1b" not in (report.to_table() + report.to_html()).encode()
     assert json.loads(json.dumps(report.to_dict()))["results"][0]["answer"] == odd
+
+
+def test_a_failed_question_keeps_what_it_did_and_spent(path):
+    error = ProviderError("No credit at postgresql://me:Zq81mmT4w@db/x", "quota")
+    error.steps = [step("observation", name="stock", status="error", text="17 on the shelf")]
+    error.usage = {
+        "model_calls": 1,
+        "tool_calls": 1,
+        "input_tokens": 9,
+        "output_tokens": 2,
+        "cost": 0.5,
+    }
+    with pytest.raises(ProviderError):
+        evaluate(Echo(0, error), ROWS, results=path)
+    report = Report.load(path)
+    summary = report.summary["agent"]
+    assert (summary["total"]["cost"], summary["errors"], summary["tool_errors"]) == (0.5, 1, 1)
+    assert "17 on the shelf" in report.to_html() and "Zq81mmT4w" not in path.read_text()
+
+
+def test_old_answers_are_scored_again(path):
+    path.write_text(FIXTURE.read_text().replace('"answer": "0"', '"answer": "-0"'))
+    assert Report.load(path).results[0].scores == {"exact": 0, "f1": pytest.approx(2 / 3)}
+    assert evaluate(again := Echo(), ROWS, results=path, limit=2).results[0].scores["exact"] == 0
+    assert not again.asked
+    assert json.loads(path.read_text().splitlines()[1])["scores"]["exact"] == 0
+
+
+def test_old_answers_are_scored_against_the_right_column(path):
+    rows = [{"question": "Say 0", "answer": 7, "ground_truth": 0}]
+    evaluate(Echo(), load_examples(rows, answer_column="answer"), results=path)
+    assert evaluate(again := Echo(), rows, results=path).results[0].outcome == "right"
+    assert not again.asked
+
+
+def test_a_scorer_runs_again_only_when_it_has_changed(path):
+    judged = []
+
+    def judge(mark):
+        return {"judge": lambda answer, example: judged.append(answer) or mark}
+
+    marks = [
+        evaluate(agent, ROWS, scorers=judge(mark), results=path, limit=1).results[0].scores["judge"]
+        for agent in [Echo()]
+        for mark in (0.25, 0.25, 0.75)
+    ]
+    assert (marks, judged) == ([0.25, 0.25, 0.75], ["0", "0"])
+
+
+def test_a_changed_function_does_not_get_the_old_scores(path):
+    def prompted(prompt):
+        return lambda question: prompt + question
+
+    evaluate(prompted("Be quick."), ROWS, results=path)
+    evaluate(prompted("Be quick."), ROWS, results=path)
+    for changed in (prompted("Be careful."), lambda question: question):
+        with pytest.raises(ResumeError, match="Changed: function"):
+            evaluate(changed, ROWS, results=path)
