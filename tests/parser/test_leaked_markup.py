@@ -13,7 +13,7 @@ from reactgraph.graphs.protocols.step import Call, Step
 from reactgraph.testing import ScriptedModel
 
 from support.agents import THREAD, add, observations
-from support.reader_tools import TOOLS
+from support.reader_tools import TOOLS, spec
 
 QUERY = 'say "null",\n\\d {x}'
 ARGS = json.dumps({"query": QUERY})
@@ -82,6 +82,11 @@ def test_a_call_runs_whole_or_not_at_all_and_is_never_the_answer(reply):
 )
 def test_parallel_calls(reply):
     assert read_leaked(f"Looking.\n{reply}", TOOLS).calls == (SEARCH, NOW)
+
+
+def test_a_harmony_recipient_may_end_like_a_content_type():
+    reply = "<|channel|>commentary to=functions.to_json <|constrain|>json<|message|>{}"
+    assert read_leaked(reply, [spec("to_json"), spec("to")]).calls == (Call("to_json", {}),)
 
 
 def test_a_call_in_an_unknown_form_is_asked_for_again():

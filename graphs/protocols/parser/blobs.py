@@ -39,14 +39,13 @@ def _answer(args: object) -> str:
         named = [text for name, text in split(args.raw, ()) if name in _ANSWER_KEYS]
         text = named[0] if named else args.raw
         try:
-            args = parse_literal(text)
+            value = parse_literal(text)
         except Unreadable:
             text = args.raw.removeprefix("answer=").strip()
             # A string whose inner quotes were not escaped.
             is_quoted = args.bracket == "(" and text.startswith('"') and text.endswith('"')
             return text[1:-1].replace("\\n", "\n") if is_quoted else text
-        if not isinstance(args, str) and not _holds_answer(args):
-            return text
+        return _answer(value) if isinstance(value, str) or _holds_answer(value) else text
     if isinstance(args, dict) and _holds_answer(args):
         (args,) = args.values()
     if args is None or args == {}:

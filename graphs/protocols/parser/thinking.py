@@ -38,13 +38,13 @@ _HEADER = re.compile(
 )
 _STRIPPED_HEADER = re.compile(
     r"(?:\A|assistant)(?: to=[\w.-]{1,200}?)?(analysis|commentary|final)"
-    r"(?: to=[\w.-]{1,200}? ?(?:json|code)? ?(?![\w.-]))?"
+    r"(?: to=[\w.-]{1,200}+ ?(?:json|code)?)?"
 )
 _STRIPPED = re.compile(
     r"\A(?:commentary|analysis) to="
     r"|assistant(?<![\s`\"']assistant)(?:final|commentary|analysis| to=)"
 )
-_RECIPIENT = re.compile(r"to=([\w.-]+?)(?:commentary|analysis|json)?(?![\w.-])")
+_RECIPIENT = re.compile(r"to=([\w.-]+)")
 
 
 def normalize(text: str) -> str:
