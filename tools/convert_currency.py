@@ -12,6 +12,8 @@ from reactgraph.tools.web.http import Session
 
 # A JSON number holds 15 digits exactly, and two of them are cents.
 _MAX_AMOUNT = 1e13
+# Frankfurter rounds a rate to five or six decimals, so one below this has too few digits.
+_SMALL_RATE = Decimal("0.1")
 _EXACT = Context(prec=60, rounding=ROUND_HALF_UP)
 
 
@@ -24,7 +26,7 @@ class _Arguments(Arguments):
 
 class _Rate(BaseModel):
     date: dt.date
-    rate: Decimal = Field(gt=0, lt=10**20)
+    rate: Decimal = Field(ge=0, lt=10**20)
 
 
 class _Refusal(BaseModel):
@@ -54,13 +56,23 @@ class ConvertCurrency(WebTool):
             )
         base, quote = _code(from_currency), _code(to_currency)
         day = _past_day(date) if date and date.lower() != "latest" else None
-        rate = self._rate(session, base, quote, day)
+        published = self._rate(session, base, quote, day)
+        rate, shown = published.rate, f"{published.rate:f} {quote}"
+        if rate < _SMALL_RATE:
+            published = self._rate(session, quote, base, day)
+            if not published.rate:
+                raise ToolException(
+                    f"Frankfurter has no {base} to {quote} rate. Use another source."
+                )
+            rate = _EXACT.divide(1, published.rate)
+            digits = rate.normalize(Context(prec=5))
+            shown = f"{digits:f} {quote} (1 {quote} = {published.rate:f} {base})"
         given = Decimal(str(amount))
-        converted = _rounded(_EXACT.multiply(given, rate.rate))
-        substitute = f" (none was published for {day})" if day and day != rate.date else ""
+        converted = _rounded(_EXACT.multiply(given, rate))
+        substitute = f" (none was published for {day})" if day and day != published.date else ""
         return (
             f"{given.normalize(_EXACT):f} {base} = {converted:f} {quote}\n"
-            f"1 {base} = {rate.rate:f} {quote} on {rate.date}{substitute}. "
+            f"1 {base} = {shown} on {published.date}{substitute}. "
             "Source: Frankfurter, central bank reference rates."
         )
 

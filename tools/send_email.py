@@ -5,9 +5,10 @@ import re
 import smtplib
 import ssl
 from contextlib import closing, suppress
+from email.header import Header
 from email.message import EmailMessage
 from email.policy import SMTP
-from email.utils import formatdate, make_msgid
+from email.utils import formataddr, formatdate, make_msgid, unquote
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,11 +22,13 @@ _FROM_ENVIRONMENT = (
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 # Narrower than the standard: quotes, % and ! can route mail past a list of allowed domains.
 _ADDRESS = r"[\w+'=-]+(?:\.[\w+'=-]+)*@[a-zA-Z0-9-]+(?:\.[a-zA-Z0-9-]+)*"
-_MAILBOX = re.compile(rf"({_ADDRESS})|[^<>@\r\n]*<({_ADDRESS})>", re.ASCII)
+_MAILBOX = re.compile(rf"({_ADDRESS})|([^<>@\x00-\x1f]*)<({_ADDRESS})>", re.ASCII)
 _LIST_ITEM = re.compile(r'(?:"[^"]*"|[^,;])+')
 _MAX_RECIPIENTS = 50
 _MAX_SUBJECT_CHARS = 500
 _MAX_BODY_CHARS = 1_000_000
+
+_Refusals = dict[str, tuple[int, bytes]]
 
 
 class _Arguments(BaseModel):
@@ -66,7 +69,8 @@ class SendEmail(BaseTool):
             settings.setdefault("security", "tls")
         if isinstance(allowed := settings.get("allowed_recipients"), str):
             settings["allowed_recipients"] = re.findall(r"[^\s,;]+", allowed)
-        settings["metadata"] = {"needs_approval": True, **(settings.get("metadata") or {})}
+        declared = {"needs_approval": True, "side_effect": True}
+        settings["metadata"] = declared | (settings.get("metadata") or {})
         super().__init__(**settings)
         self.sender = self.sender or self.username
         if not self.host:
@@ -83,15 +87,16 @@ class SendEmail(BaseTool):
 
     def _run(self, to: str, subject: str, body: str) -> str:
         recipients = self._recipients(to)
-        refused = self._deliver(self._compose(recipients, subject, body), recipients)
+        refused = self._deliver(self._compose(recipients, subject, body), list(recipients))
         report = f"Sent to {', '.join(name for name in recipients if name not in refused)}."
-        return f"{report} The server refused {', '.join(refused)}." if refused else report
+        return f"{report} The server refused {_reasons(refused)}." if refused else report
 
-    def _recipients(self, to: str) -> list[str]:
+    def _recipients(self, to: str) -> dict[str, str]:
+        """Each address, and the mailbox as it was written."""
         items = [item.strip() for item in _LIST_ITEM.findall(to[:10_000]) if item.strip()]
         if len(items) > _MAX_RECIPIENTS or len(to) > 10_000:
             raise ToolException(f"Not sent: give at most {_MAX_RECIPIENTS} recipients.")
-        recipients = []
+        recipients = {}
         for item in items or [""]:
             address = _address(item)
             if not address:
@@ -101,8 +106,8 @@ class SendEmail(BaseTool):
             if not self._allows(address):
                 allowed = ", ".join(self.allowed_recipients or ["nobody"])
                 raise ToolException(f"Not sent: {address} is not allowed. Allowed: {allowed}.")
-            recipients.append(address)
-        return list(dict.fromkeys(recipients))
+            recipients[address] = item
+        return recipients
 
     def _allows(self, address: str) -> bool:
         if self.allowed_recipients is None:
@@ -110,7 +115,7 @@ class SendEmail(BaseTool):
         allowed = {entry.lower().lstrip("*").lstrip("@") for entry in self.allowed_recipients}
         return not allowed.isdisjoint({address.lower(), address.lower().partition("@")[2]})
 
-    def _compose(self, recipients: list[str], subject: str, body: str) -> EmailMessage:
+    def _compose(self, recipients: dict[str, str], subject: str, body: str) -> EmailMessage:
         if len(subject) > _MAX_SUBJECT_CHARS or len(body) > _MAX_BODY_CHARS:
             raise ToolException("Not sent: the subject or the body is too long. Shorten it.")
         if len(subject.strip().splitlines()) > 1:
@@ -118,16 +123,20 @@ class SendEmail(BaseTool):
         # The email package decodes =?...?= words, and one can hide a line break.
         if re.search(r"=\?.*\?=", subject):
             raise ToolException("Not sent: write the subject as plain text, without =?...?=.")
-        message = EmailMessage(SMTP.clone(cte_type="7bit"))
-        message["From"] = self.sender
-        message["To"] = ", ".join(recipients)
-        message["Subject"] = subject.strip()
+        # These headers are folded here, since the policy's own folding loses spaces.
+        message = EmailMessage(SMTP.clone(cte_type="7bit", refold_source="none"))
+        message.set_raw("From", _header(self.sender))
+        message.set_raw("To", ",\n ".join(map(_header, recipients.values())))
+        subject = _encodable(subject.strip())
+        is_plain = subject.isascii() and subject.isprintable()
+        folded = subject if is_plain else Header(subject, "utf-8", header_name="Subject").encode()
+        message.set_raw("Subject", folded)
         message["Date"] = formatdate(localtime=True)
         message["Message-ID"] = make_msgid(domain=_address(self.sender).partition("@")[2])
-        message.set_content(body.encode(errors="replace").decode())
+        message.set_content(_encodable(body))
         return message
 
-    def _deliver(self, message: EmailMessage, recipients: list[str]) -> list[str]:
+    def _deliver(self, message: EmailMessage, recipients: list[str]) -> _Refusals:
         """Return the recipients that the server refused, when it accepted others."""
         sending = False
         try:
@@ -137,15 +146,14 @@ class SendEmail(BaseTool):
                 refused = server.send_message(message, _address(self.sender), recipients)
                 with suppress(OSError):  # The mail is accepted, whatever happens now.
                     server.quit()
-                return list(refused)
+                return refused
         except smtplib.SMTPRecipientsRefused as error:
-            problem = f"the server refused {', '.join(error.recipients)}. Check the address."
-        except smtplib.SMTPAuthenticationError:
-            problem = "the server refused the user name or password. Tell the user."
+            problem = f"the server refused {_reasons(error.recipients)}. Tell the user."
+        except smtplib.SMTPAuthenticationError as error:
+            reply = _reply(error.smtp_code, error.smtp_error)
+            problem = f"the server refused the user name or password ({reply}). Tell the user."
         except smtplib.SMTPResponseException as error:
-            reply = error.smtp_error
-            text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-            problem = f"the server said {error.smtp_code} {text[:200]}. Tell the user."
+            problem = f"the server said {_reply(error.smtp_code, error.smtp_error)}. Tell the user."
         except OSError as error:
             if sending:
                 raise ToolException(
@@ -174,4 +182,23 @@ class SendEmail(BaseTool):
 def _address(mailbox: str) -> str:
     """Return the address in `ann@example.com` or `Ann <ann@example.com>`, else nothing."""
     match = _MAILBOX.fullmatch(mailbox)
-    return (match[1] or match[2]) if match else ""
+    return (match[1] or match[3]) if match else ""
+
+
+def _header(mailbox: str) -> str:
+    """A mailbox with its name quoted or encoded, so that "Acme, Inc." is one name."""
+    name = mailbox.rpartition("<")[0].strip()
+    return formataddr((_encodable(unquote(name)), _address(mailbox)))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _reasons(refused: _Refusals) -> str:
+    return ", ".join(f"{address} ({_reply(*reply)})" for address, reply in refused.items())
+
+
+def _reply(code: int, text: bytes | str) -> str:
+    words = (text.decode(errors="replace") if isinstance(text, bytes) else text).split()
+    return f"{code} {' '.join(words)[:300]}{'; this is temporary' if 400 <= code < 500 else ''}"

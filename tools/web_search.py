@@ -15,10 +15,10 @@ from reactgraph.tools.web.http import CONNECT_TIMEOUT, Session
 
 _Recency = Literal["day", "week", "month", "year"]
 _HOURS = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 7 * 24, "month": 31 * 24, "year": 8784}
-# ddgs passes a time limit to these web engines, and to no others.
-_WEB_ENGINES = ("duckduckgo", "brave", "yahoo", "startpage")
+# The engines to which ddgs passes a time limit, and whether it passes `safesearch` too.
+_WEB_ENGINES = {"duckduckgo": False, "brave": True, "yahoo": False, "startpage": True}
 # Bing is left out: ddgs reads its "2 months ago" as two days ago.
-_NEWS_ENGINES = ("duckduckgo", "yahoo")
+_NEWS_ENGINES = {"duckduckgo": True, "yahoo": False}
 # ddgs keeps only the text of an error, and reports throttling exactly as an empty result.
 _NETWORK_FAILURE = re.compile(r"^\w*(Connect|DNS|Request|Timeout)\w*\b|timed out", re.I)
 _AGE = re.compile(r"(\d{1,3}|an?) (minute|hour|day|week|month|year)s? ago", re.I)
@@ -78,13 +78,20 @@ class WebSearch(WebTool):
     def _collect(
         self, session: Session, query: str, news: bool, recency: _Recency | None, now: datetime
     ) -> tuple[list[_Hit], list[str]]:
-        client = require("ddgs", "web").DDGS(timeout=CONNECT_TIMEOUT)
-        failure = require("ddgs.exceptions", "web").DDGSException
+        require("ddgs", "web")
+        from ddgs.exceptions import DDGSException
+
+        from reactgraph.tools.web.search_client import SearchClient
+
+        client = SearchClient(timeout=CONNECT_TIMEOUT)
+        engines = _NEWS_ENGINES if news else _WEB_ENGINES
         hits: dict[str, _Hit] = {}
         sources: list[str] = []
         answered = unreachable = too_old = 0
         # One engine a call: given several, ddgs can drop one's results when another fails first.
-        for engine in _NEWS_ENGINES if news else _WEB_ENGINES:
+        for engine, takes_safesearch in engines.items():
+            if self.safesearch == "on" and not takes_safesearch:
+                continue
             enough = len(hits) >= self.max_results
             if enough or (session.time_left() < 2 * CONNECT_TIMEOUT and hits):
                 break
@@ -97,14 +104,11 @@ class WebSearch(WebTool):
                     timelimit=recency[0] if recency else None,
                     max_results=None,
                 )
-            except failure as error:
+            except DDGSException as error:
                 if not _NETWORK_FAILURE.search(str(error)):
                     answered += 1
                 elif (unreachable := unreachable + 1) == 2 and not answered:
-                    raise ToolException(
-                        "Cannot reach the search engines; the network may be down. "
-                        "Do not repeat this call: use another source, or tell the user."
-                    ) from error
+                    break
                 continue
             answered += 1
             found = [hit for row in rows if (hit := _read_row(row, now))]
@@ -115,6 +119,11 @@ class WebSearch(WebTool):
                 sources.append(engine)
         if hits:
             return list(hits.values()), sources
+        if not answered:
+            raise ToolException(
+                "Cannot reach the search engines; the network may be down. "
+                "Do not repeat this call: use another source, or tell the user."
+            )
         if too_old:
             raise ToolException(
                 f"None of the {too_old} results is dated within the past {recency}. "
@@ -127,7 +136,7 @@ class WebSearch(WebTool):
 
 
 def _read_row(row: dict[str, Any], now: datetime) -> _Hit | None:
-    url = row.get("url") or row.get("href") or ""
+    url = (row.get("url") or row.get("href") or "").replace(" ", "%20")
     if not re.fullmatch(r"https?://\S{1,1500}", url):
         return None
     snippet = row.get("body") or ""

@@ -5,14 +5,17 @@ import threading
 from urllib.parse import quote, urljoin
 
 from langchain_core.tools import ArgsSchema, ToolException
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from reactgraph.tools.web.base import Arguments, ServiceUrl, WebTool, from_env, one_line, shorten
-from reactgraph.tools.web.http import Session
+from reactgraph.tools.web.http import Session, parse_url
 from reactgraph.tools.web.lookup import look_up
 
 _LANGUAGE = r"^[a-z]{2,12}(-[a-z]{1,12}){0,2}$"
 _HEADING = re.compile(r"^(={2,6}) *(.+?) *\1 *$", re.M)
+# A formula comes as indented lines of single symbols, and then once more as TeX.
+_INDENTED_LINES = re.compile(r"(?<!\n)(?:\n++ {2}[^\n]*+)++(?:\n(?![\n=]))?")
+_TEX = re.compile(r"\{\\(?:display|text|script)style (.*)\}")
 # Wikimedia allows a client three requests at once.
 _slots = threading.BoundedSemaphore(3)
 
@@ -32,10 +35,25 @@ class _Page(BaseModel):
     special: bool = False
     pageprops: dict[str, object] = {}
 
+    @field_validator("extract")
+    @classmethod
+    def _write_formulas_once(cls, text: str) -> str:
+        def as_tex(lines: re.Match[str]) -> str:
+            *pieces, rest = _TEX.split(lines[0])
+            if not pieces:
+                return lines[0]
+            return " ".join(f"${formula.strip()}$" for formula in pieces[1::2]) + rest.rstrip()
+
+        return _INDENTED_LINES.sub(as_tex, text)
+
+
+class _Redirect(BaseModel):
+    tofragment: str = ""
+
 
 class _Query(BaseModel):
     pages: list[_Page] = []
-    redirects: list[object] = []
+    redirects: list[_Redirect] = []
 
 
 class _Error(BaseModel):
@@ -56,41 +74,59 @@ class Wikipedia(WebTool):
     args_schema: ArgsSchema | None = _Arguments
 
     api_url: ServiceUrl = from_env("WIKIPEDIA_URL", "https://{language}.wikipedia.org/w/api.php")
-    language: str = from_env("WIKIPEDIA_LANGUAGE", "en", pattern=_LANGUAGE)
+    language: str = from_env("WIKIPEDIA_LANGUAGE", "en", pattern=f"(?i){_LANGUAGE}")
     max_chars: int = Field(default=1500, ge=200, le=6000)
 
     def _answer(
         self, session: Session, query: str, lookup: str | None = None, language: str | None = None
     ) -> str:
-        url = self.api_url.replace("{language}", self._edition(language))
         if not (query := query.strip()):
             raise ToolException("Give a page title or topic as the query.")
-        page, redirected = self._open(session, url, query)
-        if page is None:
-            similar = self._search(session, url, query)
-            same = [each for each in similar if each.title.casefold() == query.casefold()]
-            if same:
-                page, redirected = self._open(session, url, same[0].title)
-            if page is None:
-                return _suggest(query, similar)
-        link = urljoin(url, "/wiki/" + quote(page.title.replace(" ", "_"), safe="/:(),"))
-        title = f"{page.title} (redirected from {query})" if redirected else page.title
-        return f"{title}\n{self._read(page, lookup)}\nSource: {link}"
+        url = self._url(language, f"{query}{lookup or ''}")
+        if text := self._open(session, url, query, lookup):
+            return text
+        similar = self._search(session, url, query)
+        same = next((page for page in similar if page.title.casefold() == query.casefold()), None)
+        return (same and self._open(session, url, same.title, lookup)) or _suggest(query, similar)
 
-    def _edition(self, language: str | None) -> str:
+    def _url(self, language: str | None, words: str) -> str:
+        """The API of an edition, with the script that its pages are to be converted to."""
         code = (language or self.language).lower().replace("_", "-")
-        # zh-TW and pt-BR are locales, not editions, while zh-yue is one.
-        code = re.sub(r"-([a-z]{2}|han[st])$", "", code)
-        if not re.match(_LANGUAGE, code) or (len(code.partition("-")[0]) > 3 and code != "simple"):
+        # zh-TW and pt-BR are locales, not editions, while zh-yue and nds-nl are editions.
+        edition = re.sub(r"(?<!^nds)(-([a-z]{2}|han[st]))+$", "", code)
+        is_word = len(edition.partition("-")[0]) > 3 and edition != "simple"
+        if is_word or not re.fullmatch(_LANGUAGE, edition):
             raise ToolException(f"{code[:40]!r} is not a language code. Use one such as en or zh.")
-        return code
+        url = self.api_url.replace("{language}", edition)
+        if edition != "zh":
+            return url
+        # Chinese pages are stored in a mix of scripts.
+        if code == "zh" and self.language.lower().startswith("zh-"):
+            code = self.language.lower()
+        if not (variant := re.match(r"zh-(han[st]|cn|tw|hk|mo|sg|my)\b", code)):
+            is_simplified = all(x.encode("gb2312", "ignore") for x in re.findall("[一-鿿]", words))
+            code = "zh-hans" if is_simplified else "zh-hant"
+        return str(parse_url(url).copy_set_param("variant", variant[0] if variant else code))
 
-    def _open(self, session: Session, url: str, title: str) -> tuple[_Page | None, bool]:
-        if "|" in title:  # The API would read several titles.
-            return None, False
+    def _open(self, session: Session, url: str, query: str, lookup: str | None) -> str | None:
+        """What the page with this title says, or None if there is no such page."""
+        # The API would read "A|B" as two titles, and "C#" as "C".
+        title, mark, section = query.partition("#")
+        if "|" in title or (mark and not (title and section)):
+            return None
         found = self._ask(session, url, titles=title, converttitles="1")
         pages = (page for page in found.pages if not (page.missing or page.invalid or page.special))
-        return next(pages, None), bool(found.redirects)
+        page = next(pages, None)
+        if page is None or (section and not _section(page.extract, section)):
+            return None
+        heading = f"{page.title} (redirected from {query})" if found.redirects else page.title
+        section = section or (found.redirects[-1].tofragment if found.redirects else "")
+        # A redirect may lead to an anchor that is no heading, and then its words are looked up.
+        if not lookup and section:
+            is_there = _section(page.extract, section) or section.lower() in page.extract.lower()
+            lookup = section if is_there else query
+        link = urljoin(url, "/wiki/" + quote(page.title.replace(" ", "_"), safe="/:(),"))
+        return f"{heading}\n{self._read(page, lookup)}\nSource: {link}"
 
     def _search(self, session: Session, url: str, query: str) -> list[_Page]:
         found = self._ask(
@@ -143,7 +179,7 @@ def _section(text: str, name: str) -> str:
     """The section with this heading, and its subsections."""
     headings = list(_HEADING.finditer(text))
     for position, heading in enumerate(headings):
-        if heading[2].casefold() == name.casefold():
+        if heading[2].casefold() == name.replace("_", " ").strip().casefold():
             peers = (later for later in headings[position + 1 :] if later[1] <= heading[1])
             end = next((peer.start() for peer in peers), len(text))
             return re.sub(r"\n+", "\n", text[heading.start() : end]).strip()

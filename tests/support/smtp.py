@@ -22,6 +22,8 @@ class Mailbox:
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("unknown@"):
             return "550 No such user"
+        if address.startswith("busy@"):
+            return "451 Greylisted"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 

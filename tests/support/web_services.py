@@ -8,6 +8,7 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from types import SimpleNamespace
+from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from support.loopback import LoopbackServer, Response, json_response
@@ -94,7 +95,7 @@ class OpenMeteo(LoopbackServer):
         now = datetime.now(ZoneInfo(zone))
         today = now.date()
         first = date(1940, 1, 1) if archive else today - timedelta(92)
-        last = today if archive else today + timedelta(15)
+        last = today if archive else datetime.now(UTC).date() + timedelta(15)
         start, end = (date.fromisoformat(query[name]) for name in ("start_date", "end_date"))
         if not first <= start <= end <= last:
             raise ValueError(
@@ -150,6 +151,8 @@ class Frankfurter(LoopbackServer):
             return self._error(404, "not found")
         day -= timedelta(max(0, day.weekday() - 4))
         rate = float(Decimal(self.per_euro[quote]) / Decimal(self.per_euro[base]))
+        if rate < 1:
+            rate = round(rate, 5 if rate > 0.0001 else 6)
         return json_response({"date": str(day), "base": base, "quote": quote, "rate": rate})
 
     def _error(self, status, message):
@@ -197,10 +200,12 @@ class MediaWiki(LoopbackServer):
             return json_response({"query": {"pages": found[::-1]}} if found else {})
         result = {"pages": []}
         for title in query["titles"].split("|"):
-            title = title[:1].upper() + title[1:]
+            title = title[:1].upper() + title[1:].partition("#")[0]
             if "redirects" in query and title in self.redirects:
-                result["redirects"] = [{"from": title, "to": self.redirects[title]}]
-                title = self.redirects[title]
+                target, _, section = self.redirects[title].partition("#")
+                fragment = {"tofragment": section} if section else {}
+                result["redirects"] = [{"from": title, "to": target, **fragment}]
+                title = target
             result["pages"].append(self._page(title, pages, query))
         return json_response({"batchcomplete": True, "query": result})
 
@@ -240,7 +245,7 @@ class SearchEngines:
 
     def add_yahoo_story(self, title, url, age):
         """`age` is as Yahoo shows it, such as "3 hours ago"."""
-        link = f"https://r.search.yahoo.com/RU={url}/RK=2"
+        link = f"https://r.search.yahoo.com/RU={quote(url, safe='')}/RK=2"
         self.yahoo_stories.append(
             f'<li><a></a><h4><a href="{link}">{title}</a></h4><span class="time">{age}</span></li>'
         )

@@ -77,6 +77,20 @@ def test_service_errors_say_what_to_try(service):
         convert(service)
 
 
+@pytest.mark.parametrize(
+    ("per_euro", "shown"),
+    [
+        ("31250", "32000.00 EUR\n1 XTS = 0.000032 EUR"),
+        ("4000000", "250.00 EUR\n1 XTS = 0.00000025"),
+        ("28500", "35087.72 EUR\n1 XTS = 0.000035088 EUR (1 EUR = 28500 XTS)"),
+    ],
+)
+def test_a_rate_that_the_service_rounds_away_comes_from_the_inverse_pair(service, per_euro, shown):
+    service.per_euro["XTS"] = per_euro
+    assert shown in convert(service, 10**9, "XTS", "EUR", date="2024-03-01")
+    assert service.requests[-1].query == {"date": "2024-03-01"}
+
+
 @pytest.mark.live
 def test_live():
     arguments = {"amount": 1, "from_currency": "EUR", "to_currency": "USD", "date": "2024-03-01"}

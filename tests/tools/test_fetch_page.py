@@ -191,6 +191,19 @@ def test_a_missing_extra_gives_the_install_command(site, monkeypatch):
         fetch(site, ARTICLE)
 
 
+def test_cookies_follow_redirects_by_the_hosts_name_and_end_with_the_call(site, monkeypatch):
+    monkeypatch.setattr("reactgraph.tools.fetch_page.public_addresses", lambda host: ["127.0.0.1"])
+    hops = {"/in": "www.news.test", "/on": "other.test"}
+    cookie = {"Set-Cookie": "seen=1; Domain=news.test"}
+    for (path, host), target in zip(hops.items(), ["/on", "/"], strict=True):
+        location = {"Location": f"http://{host}:{site.port}{target}"}
+        site.pages[path] = Response(status=302, headers=location | cookie)
+    tool = FetchPage()
+    for _ in range(2):
+        assert "anvils" in tool.invoke(f"http://news.test:{site.port}/in")
+    assert [request.headers["Cookie"] for request in site.requests] == [None, "seen=1", None] * 2
+
+
 @pytest.mark.live
 def test_live():
     assert "Example Domain" in FetchPage().invoke("https://example.com")

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from langchain_core.tools import ToolException
 
@@ -99,3 +101,18 @@ def test_calls_share_nothing():
 def test_long_output_keeps_both_ends():
     shown = run("print('start', 'x' * 1000, 'end')", max_output_chars=20)
     assert shown == "start xxxx\n[990 characters cut]\nxxxxxx end"
+
+
+@pytest.mark.parametrize(("zone", "hours"), [("America/New_York", "7 8"), ("XYZ-9", "21 21")])
+def test_the_clock_is_in_this_machines_time_zone(monkeypatch, zone, hours):
+    noons = "(1704110400, 1719835200)"  # 1 January and 1 July 2024, in UTC
+    code = (
+        f"from datetime import datetime\nprint(*[datetime.fromtimestamp(t).hour for t in {noons}])"
+    )
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", zone)
+            time.tzset()
+            assert run(code) == hours
+    finally:
+        time.tzset()

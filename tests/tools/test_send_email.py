@@ -47,7 +47,7 @@ def test_settings_come_from_the_environment(mailbox, monkeypatch):
     for name, value in (mailbox.settings | {"allowed_recipients": "a@b.org, @example.com"}).items():
         monkeypatch.setenv(f"REACTGRAPH_SMTP_{name.upper()}", str(value))
     tool = SendEmail(metadata={"team": "sales"})
-    assert tool.metadata == {"needs_approval": True, "team": "sales"}
+    assert tool.metadata == {"needs_approval": True, "side_effect": True, "team": "sales"}
     assert tool.allowed_recipients == ("a@b.org", "@example.com")
     assert "hunter2" not in repr(tool)
     assert tool.invoke(MAIL | {"to": ["Ann@Example.com"]}) == "Sent to Ann@Example.com."
@@ -62,6 +62,7 @@ def test_text_cannot_add_headers_or_recipients(mailbox):
         {"subject": "=?utf-8?q?Hi=0D=0ABcc:_eve@example.org?="},
         {"to": "ann@example.com\nBcc: eve@example.org"},
         {"to": "ann@example.com <eve@example.org>"},
+        {"to": "Ann\x0bBcc: x <ann@example.com>"},
         {"to": "Ann"},
         {"to": ""},
     ]:
@@ -91,10 +92,11 @@ def test_server_refusals(mailbox):
         send(mailbox, {"password": "wrong"})
     with pytest.raises(ToolException, match="CERTIFICATE_VERIFY_FAILED"):
         send(mailbox, {"ca_file": None})
-    with pytest.raises(ToolException, match="Check the address"):
+    with pytest.raises(ToolException, match=r"refused unknown@example.com \(550 No such user\)"):
         send(mailbox, to="unknown@example.com")
-    assert send(mailbox, to="unknown@example.com, ann@example.com") == (
-        "Sent to ann@example.com. The server refused unknown@example.com."
+    assert send(mailbox, to="busy@example.com, ann@example.com") == (
+        "Sent to ann@example.com. "
+        "The server refused busy@example.com (451 Greylisted; this is temporary)."
     )
     mailbox.reply = "552 Mailbox full"
     with pytest.raises(ToolException, match="Not sent: the server said 552 Mailbox full"):
@@ -133,3 +135,14 @@ def test_silent_server_times_out():
 def test_wrong_settings_raise(settings, message):
     with pytest.raises(ValueError, match=message):
         SendEmail(**{"host": "127.0.0.1", "sender": "a@example.com"} | settings)
+
+
+def test_names_and_subjects_arrive_as_written(mailbox):
+    subjects = ["Größe der Äpfel, Öle und Süßwaren " * 5 + "für März", "long  word " * 40 + "end"]
+    for name, subject in zip(["Müller, Söhne & Co.", 'Acme, "A" [bot]'], subjects, strict=True):
+        to = '"Lee, Ann" <ann@example.com>, 林 <lin@example.com>'
+        send(mailbox, {"sender": f"{name} <agent@example.com>"}, to=to, subject=subject)
+        message = mailbox.messages[-1]
+        mailboxes = [*message["From"].addresses, *message["To"].addresses]
+        assert [each.display_name for each in mailboxes] == [name, "Lee, Ann", "林"]
+        assert message["Subject"] == subject

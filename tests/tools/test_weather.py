@@ -1,5 +1,5 @@
 import re
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -57,8 +57,12 @@ def test_yesterday_is_local_and_avoids_the_lagging_archive(service):
 
 
 def test_the_longest_period_joins_archive_and_forecast(service):
-    text = weather(service, start=taipei_day(-76), end=taipei_day(15))
-    assert rows(text) == [taipei_day(offset) for offset in range(-76, 16)]
+    last = datetime.now(UTC).date() + timedelta(15)  # in UTC, whatever the date in Taipei
+    days = [str(last - timedelta(before)) for before in range(91, -1, -1)]
+    text = weather(service, start=days[0], end=days[-1])
+    assert rows(text) == days
+    with pytest.raises(ToolException, match=f"Give dates from 1940-01-01 to {last}"):
+        weather(service, start=str(last + timedelta(1)))
     assert "?" not in text
     assert text.endswith("(CC BY 4.0)")
 
@@ -77,6 +81,7 @@ def test_a_missing_value_is_not_shown_as_zero(service):
         ("東京", "東京, Tokyo, Japan"),
         ("Москва", "Москва, Moscow, Russia"),
         ("paris，Texas", "Paris, Texas, United States"),
+        ("Paris, Texas, United States", "Paris, Texas, United States"),
         ("Bath", "Bath, England, United Kingdom"),
         ("Bouvet Island", "Bouvet Island"),
     ],
@@ -140,6 +145,39 @@ def test_settings_come_from_the_environment(service, monkeypatch):
     assert service.requests[-1].query["temperature_unit"] == "fahrenheit"
     assert service.requests[-1].query["apikey"] == "s3cret"
     assert "s3cret" not in repr(tool)
+
+
+@pytest.mark.parametrize(
+    ("asked", "ranked", "meant"),
+    [
+        ("Victoria", [("Victoria", 90_000), ("Victoria de Durango", 500_000)], "Victoria"),
+        ("Ely", [("Ely", 200), ("Elyria", 50_000)], "Ely"),
+        ("Rio", [("Rio", 5000), ("Rio de Janeiro", 6_000_000)], "Rio de Janeiro"),
+        ("Roma", [("Rome", 2_300_000), ("Roma", 7000), ("Romania", 19_000_000, "PCLI")], "Rome"),
+        ("Sierra", [("Sierra", 300), ("Sierra Leone", 8_000_000, "PCLI")], "Sierra"),
+        ("Bombay", [("Mumbai", 12_000_000), ("Bombay Beach", 300)], "Mumbai"),
+    ],
+)
+def test_a_larger_place_does_not_win_by_beginning_with_the_name(service, asked, ranked, meant):
+    fields = ("name", "population", "feature_code")
+    results = [dict(zip(fields, row, strict=False), latitude=51.51) for row in ranked]
+    service.queued.append(json_response({"results": results}))
+    assert weather(service, asked).startswith(f"Weather in {meant}\n")
+
+
+def test_a_region_is_picked_from_a_long_list_in_the_language_of_a_locale(service):
+    paris = {"name": "Paris", "latitude": 51.51, "country": "France", "population": 2_000_000}
+    results = [paris, paris | {"country": "Canada", "population": 12_000}]
+    service.queued.append(json_response({"results": results}))
+    text = Weather(**service.settings, language="fr-CA").invoke("Paris, Canada")
+    assert text.startswith("Weather in Paris, Canada\n")
+    assert service.requests[0].query == {"name": "Paris, Canada", "language": "fr", "count": "100"}
+
+
+def test_a_countrys_weather_is_said_to_be_of_one_point(service):
+    country = {"name": "Chile", "latitude": 51.51, "feature_code": "PCLI"}
+    service.queued.append(json_response({"results": [country]}))
+    assert "one point" in weather(service, "Chile")
 
 
 @pytest.mark.live

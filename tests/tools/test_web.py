@@ -1,6 +1,7 @@
 """What all of the web tools share."""
 
 import copy
+import os
 import socket
 import threading
 import time
@@ -86,3 +87,40 @@ def test_without_a_network_it_fails_on_the_first_attempt(monkeypatch):
     with pytest.raises(ToolException, match=r"Cannot reach page\.test"):
         FetchPage().invoke("http://page.test")
     assert len(attempts) == 2
+
+
+@pytest.fixture
+def set_proxies(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+    def set_all(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+
+    return set_all
+
+
+@pytest.mark.parametrize("exempt", ["127.0.0.1", "[::1], fd00::/8, 127.0.0.0/8", "a.test,*"])
+def test_only_a_proxy_that_applies_is_used(set_proxies, exempt):
+    with MediaWiki() as wiki, LoopbackServer(wiki.respond) as proxy:
+        tool = Wikipedia(**wiki.settings)
+        set_proxies(HTTP_PROXY=f"127.0.0.1:{proxy.port}", HTTPS_PROXY="odd://", NO_PROXY="[::1]")
+        assert "skyscraper" in tool.invoke("Taipei 101")
+        assert (len(proxy.requests), len(wiki.requests)) == (1, 0)
+        set_proxies(NO_PROXY=exempt)
+        assert "skyscraper" in tool.invoke("Taipei 101")
+        assert (len(proxy.requests), len(wiki.requests)) == (1, 1)
+
+
+@pytest.mark.parametrize(("scheme", "told"), [("socks", "socksio"), ("odd", "no HTTP or SOCKS5")])
+def test_a_proxy_that_cannot_be_used_is_named_and_not_bypassed(
+    set_proxies, monkeypatch, scheme, told
+):
+    monkeypatch.setattr("reactgraph.tools.web.proxies.find_spec", lambda name: None)
+    with MediaWiki() as wiki:
+        set_proxies(ALL_PROXY=f"{scheme}://ann:s3cret@127.0.0.1:{wiki.port}")
+        with pytest.raises(ToolException, match=f"ALL_PROXY.*{told}") as caught:
+            Wikipedia(**wiki.settings).invoke("Taipei 101")
+    assert "s3cret" not in str(caught.value)
+    assert not wiki.requests

@@ -106,6 +106,23 @@ def test_a_missing_extra_gives_the_install_command(engines, monkeypatch):
         search()
 
 
+def test_links_stay_as_the_engine_wrote_them(engines):
+    links = [f"https://{host}.example/a%20b/c%23/c++?q=x%26y" for host in "abc"]
+    engines.add_page("Page", links[0])
+    engines.add_page("Spaced", "https://d.example/a b")
+    engines.add_story("Story", links[1], days_old=1)
+    engines.add_yahoo_story("Other", links[2], "an hour ago")
+    assert {*links, "https://d.example/a%20b"} <= set(f"{search()}\n{search(news=True)}".split())
+
+
+def test_strict_safe_search_asks_only_the_engines_that_are_told_of_it(engines):
+    for news in (False, True):
+        with pytest.raises(ToolException, match="no results"):
+            WebSearch(safesearch="on").invoke({"query": "chips", "news": news})
+    asked = {host for host, _ in engines.requests}
+    assert asked == {"search.brave.com", "www.startpage.com", "duckduckgo.com"}
+
+
 @pytest.mark.live
 def test_live():
     assert "https://" in search("technology", news=True, recency="week")

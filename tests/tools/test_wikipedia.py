@@ -108,6 +108,45 @@ def test_an_api_error_with_status_200_is_no_missing_page(wiki):
         ask(wiki)
 
 
+def test_a_hash_names_a_section_or_is_part_of_the_name(wiki):
+    wiki.pages["en"] |= {"F": "F is a letter.", "F Sharp": "F# is a language. See F#m."}
+    assert "660 tonnes" in ask(wiki, "Taipei 101#Design")
+    for query in ("F#", "F#m"):
+        assert "- F Sharp: F# is a language" in (text := ask(wiki, query))
+        assert "letter" not in text
+
+
+@pytest.mark.parametrize("anchor", ["Design", "steel damper", "gone"])
+def test_a_redirect_into_a_page_gives_that_part(wiki, anchor):
+    wiki.redirects["Damper"] = f"Taipei 101#{anchor}"
+    assert "660 tonnes" in ask(wiki, "Damper")
+    assert "2004" in ask(wiki, "Damper", lookup="opened")
+
+
+@pytest.mark.parametrize(
+    ("language", "query", "edition", "variant"),
+    [
+        ("zh-HK", "玉山", "zh", "zh-hk"),
+        ("zh_Hant_TW", "玉山", "zh", "zh-hant"),
+        ("zh", "臺北市", "zh", "zh-hant"),
+        ("zh", "广州", "zh", "zh-hans"),
+        ("zh-yue", "玉山", "zh-yue", None),
+        ("nds-nl", "Zwolle", "nds-nl", None),
+        ("pt-BR", "Recife", "pt", None),
+    ],
+)
+def test_the_edition_and_its_script(wiki, language, query, edition, variant):
+    wiki.pages[edition] = {query: "Text."}
+    assert "Text." in ask(wiki, query, language=language)
+    assert wiki.requests[0].query.get("variant") == variant
+
+
+def test_a_formula_is_shown_once(wiki):
+    symbols = "\n  \n    \n      \n        x\n        \n          2\n    \n"
+    wiki.pages["en"]["Square"] = f"It is {symbols}    {{\\displaystyle x^{{2}}}}\n  \n in all."
+    assert "It is $x^{2}$ in all." in ask(wiki, "Square")
+
+
 @pytest.mark.live
 def test_live():
     assert "damper" in Wikipedia().invoke({"query": "Taipei 101", "lookup": "damper"})

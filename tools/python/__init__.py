@@ -19,7 +19,7 @@ _ADVICE = {
     "PermissionError": "There are no files here. Put the data in the code.",
     "NameError": "Nothing is kept between calls. Define every name in the code.",
     "TimeoutError": "Look for an endless loop, or use a faster method.",
-    "MemoryError": "Build or print less data.",
+    "MemoryError": "Build or print less data. Here a generator expression is built whole.",
 }
 
 

@@ -1,8 +1,11 @@
 """Run untrusted Python in Monty: no files, no network, bounded time and memory."""
 
 import ast
+import os
+import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from reactgraph.extras import require
 
@@ -49,7 +52,7 @@ def run_python(
     try:
         with (
             monty.Monty(max_processes=1, request_timeout=timeout + _GRACE_SECONDS) as pool,
-            pool.checkout(limits=limits) as session,
+            pool.checkout(limits=limits, os_policy={"timezone": _local_zone()}) as session,
         ):
             value = session.feed_run(_echoing(code) if echo else code, print_callback=printed)
     except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
@@ -59,6 +62,17 @@ def run_python(
             return SandboxResult(printed.output, error=f"TimeoutError: over {timeout:g} seconds")
         return SandboxResult(printed.output, error=f"The sandbox stopped: {error}")
     return SandboxResult(printed.output, value)
+
+
+def _local_zone() -> str | dict[str, object]:
+    """This machine's time zone by name, or its present offset where it has no name."""
+    setting = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    path = os.path.realpath(setting) if setting.startswith("/") else setting
+    try:
+        return ZoneInfo(path.rpartition("zoneinfo/")[2]).key
+    except (LookupError, ValueError, OSError):
+        now = time.localtime()
+        return {"offset_seconds": now.tm_gmtoff, "name": now.tm_zone}
 
 
 def _echoing(code: str) -> str:

@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from statistics import fmean
 from typing import Literal
 
@@ -123,6 +123,8 @@ class Weather(WebTool):
         start, end = _period(start_date, end_date, today)
         days: _Days = {}
         lines = [f"Weather in {found}"]
+        if found.is_country:
+            lines.append("This is one point in the middle of the country. A city is more exact.")
         recent = today - _ARCHIVE_LAG
         if start < recent:
             last = min(end, recent - timedelta(1))
@@ -144,9 +146,11 @@ class Weather(WebTool):
 
     def _locate(self, session: Session, place: str) -> tuple[Place, list[Place]]:
         for name, language in searches(place, self.language):
-            params: dict[str, str | float] = {"name": name, "language": language, "count": 10}
+            # The region may be applied only after the list is cut to its length.
+            count = 100 if "," in name else 10
+            params: dict[str, str | float] = {"name": name, "language": language, "count": count}
             if found := self._ask(session, self.geocoding_url, params, _Places).results:
-                return choose(name, found)
+                return choose(name, place, found)
         raise ToolException(
             f"No place called {place[:80]!r} was found. Check the spelling, or give the English "
             "name of the city alone or as 'City, Country'."
@@ -232,7 +236,8 @@ def _period(start_date: str | None, end_date: str | None, today: date) -> tuple[
     start, end = _span(start_date or "today", today)
     if end_date:
         end = _span(end_date, today)[1]
-    last_day = today + timedelta(_FORECAST_DAYS - 1)
+    # The service counts the days from the date in UTC.
+    last_day = datetime.now(UTC).date() + timedelta(_FORECAST_DAYS - 1)
     if end < start:
         raise ToolException(f"Give a start_date on or before the end_date, {end}.")
     if start < _FIRST_DAY or end > last_day:

@@ -21,21 +21,29 @@ _LANGUAGES_OF_SCRIPT = {
     "THAI": ("th",),
     "DEVANAGARI": ("hi",),
 }
-# Names match by prefix. "Bath" must beat Bathinda, yet a hamlet must not beat a capital.
-_WHOLE_NAME_WEIGHT = 20
+# How many times more people a place needs to beat one that has exactly the name asked for.
+# Porto must beat Porto Alegre, yet a hamlet called Frankfurt must not beat Frankfurt am Main.
+_EXACT_NAME_WEIGHT = 50
 
 
 class Place(BaseModel):
     name: str
-    latitude: float
-    longitude: float
+    # The geocoder leaves out a field that is empty or zero.
+    latitude: float = 0
+    longitude: float = 0
     admin1: str = ""
     country: str = ""
+    country_code: str = ""
+    feature_code: str = ""
     timezone: str = "UTC"
     population: int = 0
 
     def __str__(self) -> str:
         return ", ".join(dict.fromkeys(filter(None, (self.name, self.admin1, self.country))))
+
+    @property
+    def is_country(self) -> bool:
+        return self.feature_code.startswith("PCL")
 
     def today(self) -> date:
         try:
@@ -46,11 +54,11 @@ class Place(BaseModel):
 
 def searches(place: str, language: str) -> Iterator[tuple[str, str]]:
     """The (name, language) pairs to ask the geocoder for, likeliest first."""
-    name, comma, region = unicodedata.normalize("NFKC", place).strip().partition(",")
+    name, *regions = _parts(place)
     scripts = {unicodedata.name(character, "").partition(" ")[0] for character in name}
     languages = next(
         (codes for script, codes in _LANGUAGES_OF_SCRIPT.items() if script in scripts),
-        (language, "en"),
+        (re.split("[-_]", language.lower())[0], "en"),
     )
     names = [name]
     if "CJK" in scripts:
@@ -59,21 +67,36 @@ def searches(place: str, language: str) -> Iterator[tuple[str, str]]:
         names += [each.translate(str.maketrans("台臺", "臺台")) for each in names]
     for code in dict.fromkeys(languages):
         for each in dict.fromkeys(names):
-            yield f"{each}{comma}{region}", code
+            yield ", ".join([each, *regions[:1]]), code  # It takes one region.
 
 
-def choose(asked: str, found: list[Place]) -> tuple[Place, list[Place]]:
-    """The likeliest place, and the others that have the same name."""
-    whole_name = re.compile(rf"{re.escape(_plain(asked.partition(',')[0]))}(?!\w)")
-    namesakes = [place for place in found if whole_name.match(_plain(place.name))]
-    best = max(
-        found,
-        key=lambda place: (
-            (place.population + 1) * (_WHOLE_NAME_WEIGHT if place in namesakes else 1)
-        ),
-    )
-    others = {str(place): place for place in namesakes if str(place) != str(best)}
+def choose(searched: str, asked: str, found: list[Place]) -> tuple[Place, list[Place]]:
+    """The likeliest place, and the others that have the same name. `found` is in order of rank."""
+    name = _plain(_parts(searched)[0])
+    for region in map(_plain, _parts(asked)[1:]):
+        found = [
+            place
+            for place in found
+            if region in map(_plain, (place.admin1, place.country, place.country_code))
+        ] or found
+    whole_words = re.compile(rf"{re.escape(name)}(?!\w)")
+    scores: list[tuple[int, Place]] = []
+    for place in found:
+        written = _plain(place.name)
+        # The geocoder matches prefixes, and other names too: "Roma" finds Rome, and ranks it first.
+        by_other_name = not scores and not written.startswith(name)
+        if written == name:
+            scores.append(((place.population + 1) * _EXACT_NAME_WEIGHT, place))
+        elif by_other_name or (whole_words.match(written) and not place.is_country):
+            scores.append((place.population, place))
+    best = max(scores, key=lambda scored: scored[0])[1] if scores else found[0]
+    others = {str(place): place for _, place in scores if str(place) != str(best)}
     return best, list(others.values())
+
+
+def _parts(place: str) -> list[str]:
+    name, *regions = map(str.strip, unicodedata.normalize("NFKC", place).split(","))
+    return [name, *filter(None, regions)]
 
 
 def _plain(name: str) -> str:

@@ -1,9 +1,7 @@
 """What the web tools share: settings, forgiving arguments and one time limit for a whole call."""
 
 import os
-import threading
 from abc import abstractmethod
-from concurrent.futures import Future
 from contextlib import closing
 from datetime import date, timedelta
 from typing import Annotated, Any
@@ -14,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from reactgraph.extras import MissingExtraError
 from reactgraph.tools.base import ReadOnlyTool
 from reactgraph.tools.web.http import Session, parse_url
+from reactgraph.workers import in_thread
 
 # Below the graph's default limit on an observation, so that nothing is cut a second time.
 MAX_OUTPUT_CHARS = 7900
@@ -69,20 +68,14 @@ class WebTool(ReadOnlyTool):
             if isinstance(value, str) and len(value) > _MAX_ARGUMENT_CHARS:
                 raise ToolException(f"Keep each argument under {_MAX_ARGUMENT_CHARS} characters.")
         session = Session(self.user_agent, self.timeout)
-        outcome: Future[str] = Future()
 
-        def work() -> None:
-            try:
-                with closing(session):
-                    text = self._answer(session, *args, **kwargs)
-                outcome.set_result(text)
-            except Exception as error:
-                outcome.set_exception(error)
+        def work() -> str:
+            with closing(session):
+                return self._answer(session, *args, **kwargs)
 
         # Socket timeouts cover neither DNS nor a reply that drips in, so the caller keeps the time.
-        threading.Thread(target=work, name=self.name, daemon=True).start()
         try:
-            return shorten(outcome.result(self.timeout), MAX_OUTPUT_CHARS)
+            return shorten(in_thread(work).result(self.timeout), MAX_OUTPUT_CHARS)
         except TimeoutError as error:
             session.close()
             raise ToolException(

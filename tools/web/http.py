@@ -14,8 +14,10 @@ import httpx
 from langchain_core.tools import ToolException
 from pydantic import BaseModel, ValidationError
 
+from reactgraph.tools.web.proxies import proxy_for
+
 CONNECT_TIMEOUT = 4
-MAX_REDIRECTS = 5
+MAX_REDIRECTS = 10
 _MAX_API_BYTES = 5_000_000
 _MAX_RETRY_WAIT = 5
 
@@ -59,12 +61,13 @@ class Reply:
 
 
 class Session:
-    """The requests of one tool call. They share one deadline."""
+    """The requests of one tool call. They share one deadline, and their cookies."""
 
     def __init__(self, user_agent: str, timeout: float) -> None:
         self._deadline = time.monotonic() + timeout
         self._headers = {"User-Agent": user_agent, "Accept": "*/*", "Accept-Encoding": "gzip"}
         self._clients: list[httpx.Client] = []
+        self._cookies = httpx.Cookies()
 
     def time_left(self) -> float:
         """Seconds until the deadline. Raises TimeoutError once it has passed."""
@@ -115,20 +118,26 @@ class Session:
     def _open(self, url: httpx.URL, addresses: list[str] | None) -> httpx.Response:
         # A proxy would resolve the name again, so checked addresses are reached directly.
         tls = _tls_context(os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR"))
-        client = httpx.Client(verify=tls, trust_env=addresses is None, headers=self._headers)
+        proxy = proxy_for(url) if addresses is None else None
+        client = httpx.Client(verify=tls, proxy=proxy, trust_env=False, headers=self._headers)
         self._clients.append(client)
+        # Cookies belong to the host's name, whatever address it is reached at.
+        named = httpx.Request("GET", url, cookies=self._cookies)
 
         def send(target: httpx.URL) -> httpx.Response:
             seconds = self.time_left()
             request = client.build_request(
                 "GET",
                 target,
-                headers={"Host": url.netloc.decode()},
+                headers=named.headers,
                 timeout=httpx.Timeout(seconds, connect=min(seconds, CONNECT_TIMEOUT)),
                 # The certificate must be valid for the name, not for the address.
                 extensions={"sni_hostname": url.raw_host.decode()} if addresses else None,
             )
-            return client.send(request, stream=True)
+            response = client.send(request, stream=True)
+            response.request = named
+            self._cookies.extract_cookies(response)
+            return response
 
         if addresses is None:
             return send(url)
