@@ -1,47 +1,39 @@
-"""Turn HTML, PDF and encoded text into plain text."""
+"""The text of a web page or a PDF."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-from reactgraph.extras import require
-from reactgraph.files.text import decode
+from reactgraph.extras import MissingExtraError, require
 
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-# Pages that declare the first encoding are written in the second, and browsers read them so.
-_SUPERSETS = {
-    "ascii": "cp1252",
-    "iso8859-1": "cp1252",
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "big5": "cp950",
-    "shift_jis": "cp932",
-    "euc_kr": "cp949",
-}
-_NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "unicode-escape", "undefined", "utf-7"}
-_DECLARED_CHARSET = re.compile(
-    rb"""<(?:meta[^>]{0,200}?charset|\?xml[^>]{0,200}?encoding)\s*=\s*["']?([\w-]+)""", re.I
+# A scanned page often has a page number or a stamp in real text.
+_STAMP_CHARS = 80
+_LIGATURES = str.maketrans(
+    {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"}
 )
+_SOFT_HYPHEN = re.compile(r"\xad\s*")
+_SPLIT_WORD = re.compile(r"\b([^\W\d_]+) ?[-\u2010] *\n *([^\W\d_]+)")
+_NO_TEXT = "the PDF has no text; a scan needs OCR first"
+
+
+class PdfPage(NamedTuple):
+    """`is_picture` marks a page whose content is drawn or scanned, with little or no text."""
+
+    text: str
+    is_picture: bool
 
 
 def decode_text(data: bytes, charset: str | None = None) -> str:
-    """Decode by the declared `charset`, unless it is unknown or a byte order mark overrules it."""
-    if charset and not data.startswith(_BYTE_ORDER_MARKS):
-        with suppress(LookupError, ValueError):
-            name = codecs.lookup(charset).name
-            if name not in _NOT_CHARSETS:
-                return data.decode(_SUPERSETS.get(name, name), errors="replace")
-    return decode(data)
+    """Decode a page as a browser does. `charset` is what the server declared."""
+    declared = f"text/html; charset={charset}" if charset else None
+    return str(require("w3lib.encoding", "documents").html_to_unicode(declared, data)[1])
 
 
 def html_to_text(data: bytes, charset: str | None = None) -> str:
     """Return a page's title and main text, without menus and scripts."""
-    trafilatura = require("trafilatura", "documents")
-    if not charset and (declared := _DECLARED_CHARSET.search(data[:8192])):
-        # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-        charset = declared[1].decode().lower().replace("utf-16", "utf-8")
+    trafilatura = require("trafilatura", "web")
     markup = re.sub(r"\A\s*<\?xml[^>]*>", "", decode_text(data, charset))
     if not re.search("<html", markup, re.I):
         markup = f"<html>{markup}</html>"  # trafilatura refuses fragments.
@@ -53,28 +45,89 @@ def html_to_text(data: bytes, charset: str | None = None) -> str:
     return text if text.startswith(title) else f"{title}\n{text}".strip()
 
 
-def pdf_to_pages(data: bytes) -> list[str]:
-    """Return the text of each page of a PDF, or raise a ValueError that names the cause."""
-    return list(iter_pdf_pages(data))
-
-
 def iter_pdf_pages(data: bytes) -> Iterator[str]:
-    """Yield what `pdf_to_pages` returns, so that a caller can stop between pages."""
+    """Yield the text of each page of a PDF, or raise a ValueError that names the cause."""
+    has_text = False
+    with open_pdf(data) as pdf:
+        for page in map(read_pdf_page, pdf.pages):
+            has_text = has_text or bool(page.text)
+            yield page.text
+    if not has_text:
+        raise ValueError(_NO_TEXT)
+
+
+@contextmanager
+def open_pdf(data: bytes) -> Iterator[Any]:
+    """Give a `pypdf.PdfReader`. A fault of the file, while it is read, becomes a ValueError."""
     pypdf = require("pypdf", "documents")
     if b"%PDF-" not in data[:1024]:
         raise ValueError("it is not a PDF")
-    has_text = False
     try:
-        for page in pypdf.PdfReader(io.BytesIO(data)).pages:
-            # A broken font map yields lone surrogates, which cannot be saved or sent.
-            text = page.extract_text().encode(errors="replace").decode().strip()
-            has_text = has_text or bool(text)
-            yield text
+        yield pypdf.PdfReader(io.BytesIO(data))
     except pypdf.errors.FileNotDecryptedError as error:
         raise ValueError("the PDF needs a password") from error
     except pypdf.errors.DependencyError as error:
-        raise ValueError(f"the PDF needs another package ({error})") from error
+        raise MissingExtraError(f"the PDF needs another package ({error})") from error
     except Exception as error:  # pypdf raises errors of every kind on damaged files.
         raise ValueError(f"the PDF is damaged ({error})") from error
-    if not has_text:
-        raise ValueError("the PDF has no text; a scan needs OCR first")
+
+
+def read_pdf_page(page: Any) -> PdfPage:
+    """Read a page's text, then what was typed into its form fields and comments."""
+    printed = _rejoined(page.extract_text().translate(_LIGATURES).strip())
+    is_picture = len(printed) < _STAMP_CHARS and (
+        len(page.images) > 0 or (not printed and _is_drawn_on(page))
+    )
+    text = "\n\n".join([printed, *dict.fromkeys(_typed(page))]).strip()
+    # A broken font map yields lone surrogates, which cannot be saved or sent.
+    return PdfPage(text.encode(errors="replace").decode(), is_picture)
+
+
+def _is_drawn_on(page: Any) -> bool:
+    """Whether there is more on the page than a rule or a frame, such as letters as outlines."""
+    contents = page.get_contents()
+    return contents is not None and len(contents.get_data()) > 1000
+
+
+def _rejoined(text: str) -> str:
+    """Join words split across lines. A hyphen stays unless the page has the word without it."""
+    text = _SOFT_HYPHEN.sub("", text)
+    words = set(re.findall(r"\w+", text.lower()))
+
+    def join(match: re.Match[str]) -> str:
+        whole = match[1] + match[2]
+        if whole.lower() in words:
+            return whole
+        continues = match[2].islower() or whole.isupper()
+        return f"{match[1]}-{match[2]}" if continues else match[0]
+
+    return _SPLIT_WORD.sub(join, text)
+
+
+def _typed(page: Any) -> Iterator[str]:
+    for reference in page.annotations or ():
+        annotation = reference.get_object()
+        if not isinstance(annotation, dict):
+            continue
+        if annotation.get("/Subtype") == "/Widget":
+            value = _field_text(_inherited(annotation, "/V"))
+            label = _field_text(_inherited(annotation, "/TU") or _inherited(annotation, "/T"))
+            if value:
+                yield f"{label}: {value}" if label else value
+        elif comment := _field_text(_inherited(annotation, "/Contents")):
+            yield comment
+
+
+def _inherited(annotation: Any, key: str) -> Any:
+    value = annotation.get_inherited(key)
+    return None if value is None else value.get_object()
+
+
+def _field_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(_field_text(item.get_object()) for item in value)
+    if not isinstance(value, str):  # nothing, or a signature
+        return ""
+    if isinstance(value, require("pypdf.generic", "documents").NameObject):  # a box or a button
+        return "" if value == "/Off" else str(value[1:])
+    return value.strip()

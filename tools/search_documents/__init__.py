@@ -1,25 +1,34 @@
-"""Keyword search over the user's own files."""
+"""Search the user's own files by keywords and by meaning."""
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from langchain_core.embeddings import Embeddings
 from langchain_core.tools import ArgsSchema, ToolException
-from pydantic import BaseModel, ConfigDict, PositiveInt, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, PrivateAttr, SkipValidation
 
-from reactgraph.extras import MissingExtraError
-from reactgraph.files.text import TextFileError
+from reactgraph.redaction import Redactor
 from reactgraph.tools.base import ReadOnlyTool
-from reactgraph.tools.search_documents.index import PassageIndex
-from reactgraph.tools.search_documents.passages import READERS, Passage, read_passages
+from reactgraph.tools.search_documents.cache import Cache, key_of
+from reactgraph.tools.search_documents.embeddings import (
+    DEFAULT_MODEL,
+    embeddings_loader,
+    model_name,
+)
+from reactgraph.tools.search_documents.folders import find_documents
+from reactgraph.tools.search_documents.indexing import index_documents
+from reactgraph.tools.search_documents.keywords import KeywordIndex, Matches
+from reactgraph.tools.search_documents.meaning import MeaningIndex
+from reactgraph.tools.search_documents.ranking import best, by_both, by_keywords
 
 logger = logging.getLogger(__name__)
 
-# People expect these to be searched, so they are not passed over in silence as images are.
-_OFFICE_SUFFIXES = {".doc", ".docx", ".odt", ".rtf", ".xls", ".xlsx", ".ods", ".ppt", ".pptx"}
-_KINDS = "Markdown, text, HTML, PDF, CSV, TSV, JSON or JSON Lines"
+_KINDS = "Word, Excel, PowerPoint, PDF, HTML, Markdown, text, CSV or JSON"
 
 
 class _Arguments(BaseModel):
@@ -29,18 +38,31 @@ class _Arguments(BaseModel):
 
 
 class SearchDocuments(ReadOnlyTool):
-    """Searches files and folders, which are read and indexed once, when the tool is made."""
+    """Searches files and folders as they are when the tool is made.
+
+    `embeddings` is a LangChain `Embeddings`, a model's name, or None for keywords alone.
+    The index is kept in the user's cache, so only what has changed is read again.
+    """
 
     name: str = "search_documents"
-    description: str = "Search the user's documents by keywords."
+    description: str = "Search the user's documents with a question or keywords."
     args_schema: ArgsSchema | None = _Arguments
 
     paths: tuple[Path, ...]
+    embeddings: SkipValidation[Embeddings | str | None] = Field(
+        default_factory=lambda: os.environ.get("REACTGRAPH_EMBEDDINGS") or DEFAULT_MODEL,
+        repr=False,
+        exclude=True,
+    )
     max_passages: PositiveInt = 3
     passage_chars: PositiveInt = 600
     max_file_bytes: PositiveInt = 200_000_000
+    max_embedded_passages: PositiveInt = 100_000
+    progress: bool = True
 
-    _index: PassageIndex = PrivateAttr()
+    _keywords: KeywordIndex = PrivateAttr()
+    _meaning: MeaningIndex | None = PrivateAttr(default=None)
+    _model_has_failed: bool = PrivateAttr(default=False)
 
     def __init__(
         self, path: str | Path | Sequence[str | Path], *more: str | Path, **settings: Any
@@ -48,61 +70,68 @@ class SearchDocuments(ReadOnlyTool):
         given = [path] if isinstance(path, str | os.PathLike) else path
         settings["paths"] = [Path(each).expanduser() for each in (*given, *more)]
         super().__init__(**settings)
-        self._index = PassageIndex(self._read_all())
+        load_model = embeddings_loader(self.embeddings)
+        documents, problems = find_documents(self.paths, self.max_file_bytes)
+        owner = key_of(self.passage_chars, [str(root.resolve()) for root in self.paths])
+        with closing(Cache(owner)) as cache:
+            self._keywords = index_documents(documents, self.passage_chars, cache, self.progress)
+            self._report([*self._keywords.problems, *problems])
+            if load_model is None:
+                return
+            try:
+                if len(self._keywords) > self.max_embedded_passages:
+                    raise ValueError(
+                        f"{len(self._keywords):,} passages are more than max_embedded_passages "
+                        f"({self.max_embedded_passages:,})"
+                    )
+                self._meaning = MeaningIndex(load_model(), self._keywords, cache, self.progress)
+            except Exception as error:  # Any provider, any error: keywords still work.
+                self._warn_of_model(error)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the documents' passages or the embeddings model in use do."""
+        model = self._meaning and model_name(self._meaning.model)
+        return key_of(model, list(self._keywords)).hex()
 
     def _run(self, query: str) -> str:
-        if not str(query).strip():
-            raise ToolException("The query is empty. Give a few keywords.")
-        passages = self._index.search(str(query), self.max_passages)
-        if not passages:
+        query = str(query).encode(errors="replace").decode()
+        if not query.strip():
+            raise ToolException("The query is empty. Give a question or a few keywords.")
+        numbers = best(self._scores(query, self._keywords.match(query)), self.max_passages)
+        if not numbers:
             return "No passage has these words. Try other keywords."
+        passages = (self._keywords[number] for number in numbers)
         return "\n\n".join(f"[{passage.source}] {passage.text}" for passage in passages)
 
-    def _read_all(self) -> list[Passage]:
-        files: dict[Path, tuple[Path, str]] = {}
-        for root in self.paths:
-            if not root.exists():
-                raise FileNotFoundError(f"No such file or folder: {root}")
-            base = root if root.is_dir() and len(self.paths) == 1 else root.parent
-            for file in _documents_under(root) if root.is_dir() else [root]:
-                files.setdefault(file.resolve(), (file, file.relative_to(base).as_posix()))
-        passages: list[Passage] = []
-        problems: list[str] = []
-        for file, name in files.values():
-            try:
-                passages += self._read(file, name)
-            except TextFileError as error:
-                problems.append(str(error))
-            except (OSError, ValueError, ToolException, MissingExtraError) as error:
-                problems.append(f"{file}: {error}")
-        if not passages:
+    def _scores(self, query: str, matches: Matches) -> np.ndarray:
+        scores = by_keywords(matches)
+        if self._meaning is None:
+            return scores
+        first = [self._keywords[number].text for number in best(scores, 1)]
+        if not self._meaning.understands(query, first):
+            return scores
+        try:
+            return by_both(matches, self._meaning.similarities(query))
+        except Exception as error:
+            self._warn_of_model(error)
+            return scores
+
+    def _report(self, problems: list[str]) -> None:
+        if not len(self._keywords):
             cause = "; ".join(problems[:3]) or f"Add {_KINDS} files."
-            raise ValueError(f"Nothing to search in {', '.join(map(str, self.paths))}. {cause}")
+            where = ", ".join(map(str, self.paths))
+            raise ValueError(_printable(f"Nothing to search in {where}. {cause}"))
         for problem in problems:
-            logger.warning("Skipped %s", problem)
-        return passages
+            logger.warning("%s", _printable(problem))
 
-    def _read(self, file: Path, name: str) -> list[Passage]:
-        if file.suffix.lower() not in READERS:
-            raise ValueError(f"this kind of file is not read; save it as {_KINDS}")
-        if file.stat().st_size > self.max_file_bytes:
-            raise ValueError(f"larger than max_file_bytes ({self.max_file_bytes:,})")
-        passages = read_passages(file, name, self.passage_chars)
-        if not passages:
-            raise ValueError("it holds no text")
-        return passages
+    def _warn_of_model(self, error: Exception) -> None:
+        if not self._model_has_failed:
+            self._model_has_failed = True
+            cause = Redactor([self.embeddings])(str(error) or type(error).__name__)
+            logger.warning("Searching by keywords alone, not by meaning: %s", _printable(cause))
 
 
-def _documents_under(root: Path) -> Iterator[Path]:
-    def warn(error: OSError) -> None:
-        logger.warning("Skipped %s: %s", error.filename, error.strerror)
-
-    for folder, subfolders, names in os.walk(root, onerror=warn):
-        subfolders[:] = sorted(
-            name for name in subfolders if not name.startswith(".") and name != "node_modules"
-        )
-        for name in sorted(names):
-            suffix = Path(name).suffix.lower()
-            is_document = suffix in READERS or suffix in _OFFICE_SUFFIXES
-            if is_document and not name.startswith((".", "~$")):
-                yield Path(folder, name)
+def _printable(text: str) -> str:
+    """File names and their contents must not steer the terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)

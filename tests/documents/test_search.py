@@ -3,8 +3,9 @@ import json
 import pytest
 from langchain_core.tools import ToolException
 
-from reactgraph.tools import SearchDocuments, _index
+from reactgraph.tools import SearchDocuments
 
+from support.documents import TopicEmbeddings, folder
 from support.pdf import make_pdf
 
 HANDBOOK = """# Handbook
@@ -23,13 +24,6 @@ Staff get 25 days. Parking is free on those days.
 | Kettle | 30 |
 ## Closed on Sundays
 """
-
-
-def folder(path, files):
-    for name, content in files.items():
-        (path / name).parent.mkdir(parents=True, exist_ok=True)
-        (path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return path
 
 
 def test_ranks_by_stem_and_title_and_names_the_source(tmp_path):
@@ -52,9 +46,14 @@ def test_ranks_by_stem_and_title_and_names_the_source(tmp_path):
         ("a.json", json.dumps([{"place": "café", "opens": 9}]), "a.json: line 1"),
         ("a.csv", "Place;Opens\nshop;8\ncafé;9\n", "a.csv: line 3"),
         ("a.html", "<script>cafe()</script><p>The café opens at 9.</p>".encode("cp1252"), "a.html"),
+        (
+            "a.eml",
+            "Subject: Hours\nContent-Type: text/plain; charset=utf-8\n\ncafé: 9",
+            "a.eml: Hours",
+        ),
         ("a.PDF", make_pdf(["Contents", "", "The café opens at 9."]), "a.PDF: page 3"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_reads_each_kind_of_file(tmp_path, name, content, source):
     found = SearchDocuments(folder(tmp_path, {name: content})).invoke("CAFE")
@@ -103,20 +102,30 @@ def test_query_is_only_text(tmp_path):
         tool.invoke(" ")
 
 
-def test_common_words_give_way_in_a_large_index(tmp_path, monkeypatch):
-    monkeypatch.setattr(_index, "_MAX_SCORED_PASSAGES", 2)
-    files = {"a.txt": "tea", "b.txt": "tea", "c.txt": "green tea", "tea.txt": "oolong"}
-    tool = SearchDocuments(folder(tmp_path, files))
-    assert tool.invoke("green tea zebra") == "[c.txt] green tea"
-    assert tool.invoke("tea zebra") == "[tea.txt] oolong\n\n[a.txt] tea\n\n[b.txt] tea"
+@pytest.mark.parametrize("embeddings", [None, TopicEmbeddings()], ids=["keywords", "both"])
+def test_the_one_row_with_every_word_comes_first_however_common_they_are(tmp_path, embeddings):
+    rows = [f"{n},Leeds,sent," if n % 100 else f"{n},York,returned," for n in range(16_000)]
+    wanted = "77777,Leeds,returned,a remark that makes this the longest row"
+    folder(tmp_path, {"a.csv": "\n".join(["order,town,status,remark", *rows, wanted])})
+    tool = SearchDocuments(tmp_path, embeddings=embeddings, max_passages=1)
+    assert "77777" in tool.invoke("Leeds returned")
 
 
-def test_unreadable_files_are_named_and_the_rest_searched(tmp_path, caplog):
-    bad = {"bad.pdf": "%PDF-1.4", "bad.txt": b"\0\0\0\1", "bad.jsonl": "{", "bad.docx": "PK"}
-    folder(tmp_path, bad | {"good.txt": "tea", "logo.png": "tea", ".git/x.txt": "tea"})
-    assert SearchDocuments(tmp_path).invoke("tea") == "[good.txt] tea"
-    assert all(name in caplog.text for name in bad)
-    assert "logo.png" not in caplog.text
+def test_whatever_is_left_out_is_named_at_every_start(tmp_path, caplog):
+    bad = {"bad.pdf": "%PDF-1.4", "bad.txt": b"\0\0\0\1", "bad.json": "[{", "bad.docx": "PK"}
+    bad |= {"empty.md": "", "scan.png": "tea", "old.doc": "tea", "README": "tea"}
+    docs = folder(tmp_path / "docs", bad | {"good.txt": "tea", ".git/x.txt": "tea", "~$a.docx": ""})
+    (docs / "drive").symlink_to(folder(tmp_path / "elsewhere", {"a.txt": "tea"}))
+    (docs / "gone.txt").symlink_to("nowhere")
+    (docs / "loop").symlink_to(docs)
+    (docs / "red\x1b[31m.bin").touch()
+    for _ in range(2):
+        caplog.clear()
+        assert SearchDocuments(docs).invoke("tea") == "[good.txt] tea"
+        told = "\n".join(caplog.messages)
+        assert [name for name in [*bad, "drive", "gone.txt"] if name not in told] == []
+        assert "old.doc (save as .docx)" in told
+        assert [word for word in ("loop", ".git", "~$", "\x1b") if word in told] == []
 
 
 def test_several_paths_from_several_threads(tmp_path):
