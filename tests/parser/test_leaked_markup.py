@@ -118,6 +118,7 @@ def test_thinking_that_never_ends_is_no_answer(name):
         "Stripped of its tokens, the header reads assistantfinal.",
         f"A reply reads:\n```\n{CALLS['harmony-invented-result']}\n```\nThe server parses it.",
         f"A reply reads:\n```xml\n{CALLS['dsml']}\n```\nThe server parses it.",
+        '{"a": {"b": 1}, "c": "x</think>y<|channel|>final<|message|>z"}',
         "analysis shows that the final figure holds.",
     ],
 )

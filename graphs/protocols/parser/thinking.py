@@ -1,6 +1,7 @@
 """Part a reply from the thinking that a server left in its text, in tags or in channels."""
 
 import re
+from contextlib import suppress
 
 from reactgraph.graphs.protocols.parser.errors import Unreadable
 from reactgraph.graphs.protocols.parser.literals import read_literal
@@ -117,11 +118,11 @@ def _is_quoted(text: str, position: int) -> bool:
     """Whether `position` is inside a code fence or a JSON object."""
     if len(FENCE_LINE.findall(text, 0, position)) % 2:
         return True
-    start = text.rfind('{"', 0, position)
-    try:
-        return start >= 0 and read_literal(text, start)[1] > position
-    except Unreadable:
-        return False
+    for start in {text.find("{", 0, position), text.rfind('{"', 0, position)} - {-1}:
+        with suppress(Unreadable):
+            if read_literal(text, start)[1] > position:
+                return True
+    return False
 
 
 def _split_channels(text: str) -> tuple[list[str], str]:
