@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 
@@ -45,9 +46,12 @@ def test_with_no_network_the_default_says_so_once_and_searches_by_keywords(tmp_p
         "import sys; from reactgraph.tools import SearchDocuments;"
         "print(SearchDocuments(sys.argv[1]).batch(['salary', 'leave']))"
     )
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path), "REACTGRAPH_EMBEDDINGS": ""}
+    offline = {"HF_HUB_CACHE": str(tmp_path), "REACTGRAPH_EMBEDDINGS": ""}
     command = [sys.executable, "-c", code, folder(tmp_path / "docs", NOTES)]
-    run = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
+    with socket.socket() as refusing:  # bound, but not listening
+        refusing.bind(("127.0.0.1", 0))
+        offline["HF_ENDPOINT"] = f"http://127.0.0.1:{refusing.getsockname()[1]}"
+        run = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     assert "25th" in run.stdout
     (line,) = run.stderr.splitlines()
     assert line.startswith("Searching by keywords alone")

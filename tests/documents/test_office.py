@@ -61,6 +61,16 @@ def test_bold_lines_are_the_headings_of_a_word_file_that_has_no_others(tmp_path,
     assert passages(tmp_path) == ["[a.docx: Boats] Hire by the day."]
 
 
+def test_a_scan_pasted_into_word_is_named(tmp_path, passages, caplog):
+    document, picture = docx.Document(), io.BytesIO()
+    Image.new("L", (8, 8)).save(picture, "PNG")
+    document.add_paragraph("Lease")
+    document.add_picture(picture)
+    document.save(tmp_path / "a.docx")
+    assert passages(tmp_path) == ["[a.docx] Lease"]
+    assert "a.docx: it is mostly pictures" in caplog.text
+
+
 def test_excel(tmp_path, passages):
     workbook = openpyxl.Workbook()
     sheet = workbook.create_sheet("Prices")

@@ -19,7 +19,7 @@ def test_markdown_loses_nothing(tmp_path, passages):
 
 
 def test_every_visible_part_of_a_page_is_read_under_its_heading(tmp_path, passages):
-    page = """<title>Club</title><style>p { color: red }</style><nav>Home</nav>
+    page = """<title>Club</title><style>p { color: red }</style><![odd]><nav>Home</nav>
     <article><h1>Bo<b>ats</b></h1><p>One<br>two &amp; <i>th</i>ree<li>four</article>
     <aside><img alt="Map"><input value="typed"><input type=hidden value=token></aside>
     <table><tr><td><h2>Fees</h2><p>In a layout table
@@ -58,6 +58,7 @@ def test_rows_of_untidy_tables_all_arrive(tmp_path, passages, caplog):
         "a.csv": "Oar,3\nKayak,42\n",
         "b.csv": "Price list\n\nBoat,Euros\nPunt,5\nKayak,42,wet\nOar,3\n",
         "c.jsonl": '{"id": 7, "text": "Oar \\ud83d"}\n{"text": "Kay\n',
+        "d.csv": "Oar,shed\nPunt,jetty\n",
     }
     assert passages(folder(tmp_path, files)) == [
         "[a.csv: line 1] Oar | 3",
@@ -68,5 +69,7 @@ def test_rows_of_untidy_tables_all_arrive(tmp_path, passages, caplog):
         "[b.csv: line 6] Boat: Oar; Euros: 3",
         "[c.jsonl: line 1] Oar ? id: 7",
         '[c.jsonl: line 2] {"text": "Kay',
+        "[d.csv: line 2] Oar: Punt; shed: jetty",
+        "[d.csv] Oar | shed",
     ]
     assert "b.csv: searched as it stands, but see line 5" in caplog.text

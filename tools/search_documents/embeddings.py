@@ -110,11 +110,14 @@ def _model_file(model: str, names: tuple[str, ...]) -> str:
         on_disk = [file for file in cached if isinstance(file, str)]
         for name in () if on_disk else names:
             try:
+                # A download retries for half a minute where there is no network. This does not.
+                hub.get_hf_file_metadata(hub.hf_hub_url(model, name), timeout=5)
                 return str(hub.hf_hub_download(model, name))
             except hub.errors.RemoteEntryNotFoundError:
                 continue
             except Exception as error:
-                raise OSError(f"{model} could not be downloaded from Hugging Face") from error
+                cause = str(error).partition("\n")[0]
+                raise OSError(f"{model} could not be downloaded ({cause})") from error
     if not on_disk:
         raise OSError(f"{model} has no {' or '.join(names)}")
     return on_disk[0]

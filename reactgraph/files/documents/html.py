@@ -1,5 +1,6 @@
 """Every part of a saved HTML page that a reader can see."""
 
+import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from pathlib import Path
@@ -16,6 +17,8 @@ _INLINE = {
 _SPACED = {"br", "img", "input", "sup"}
 _UNSEEN = {"script", "style"}
 _MAX_SPAN = 100
+# Browsers skip these, as in `<![if !vml]>`, but Python's parser raises on some.
+_MARKED_SECTION = re.compile(r"<!\[(?!CDATA\[)")
 
 
 @dataclass
@@ -133,7 +136,7 @@ def _span(value: str | None) -> int:
 def add_html(outline: Outline, markup: str) -> None:
     """Add a page, or a piece of one, to `outline`."""
     page = _Page(outline)
-    page.feed(markup)
+    page.feed(_MARKED_SECTION.sub("<!", markup))
     page.close()
 
 

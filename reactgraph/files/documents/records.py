@@ -7,7 +7,7 @@ from pathlib import Path
 from reactgraph.extras import require
 from reactgraph.files.documents.office import drawn_text, open_office, parse_xml
 from reactgraph.files.documents.sections import MAX_HEADING_CHARS, Section, Warn, labelled
-from reactgraph.files.rows import Row, Table, field_name
+from reactgraph.files.rows import Row, Table, field_name, is_number
 from reactgraph.files.tables import JSON_SUFFIXES, read_tables
 from reactgraph.files.workbooks import MAX_UNPACKED_BYTES
 
@@ -17,13 +17,14 @@ def read_rows(path: Path, warn: Warn) -> Iterator[Section]:
     for table in read_tables(path, columns=("title", "text") if is_json else ()):
         for line, cells, _ in table.above:
             yield Section(_place(table, line), table.sheet, " | ".join(filter(None, cells)))
-        problems, is_empty = [], True
+        problems, has_numbers = [], False
         for row in table.rows:
-            is_empty = False
+            has_numbers = has_numbers or any(is_number(str(cell)) for cell in row.fields.values())
             yield _row_section(table, row, is_json)
             if row.problem:
                 problems.append(f"{_place(table, row.line)}: {row.problem}")
-        if is_empty:
+        # Over words alone, what looks like a header may be the first row.
+        if table.has_header and not (is_json or has_numbers):
             yield Section(table.sheet and f"sheet {table.sheet}", "", " | ".join(table.names))
         if problems:
             more = f" (and {len(problems) - 1:,} more rows)" if len(problems) > 1 else ""

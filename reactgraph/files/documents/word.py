@@ -16,6 +16,7 @@ _MARKS = {f"{W}{tag}": " " for tag in ("p", "tab", "br", "cr")} | {f"{W}noBreakH
 _ASIDES = ("footnotes", "endnotes", "comments", "header", "footer")
 _BODY_LEVEL = 10
 _BOLD_HEADING_CHARS = 80
+_CAPTION_CHARS = 80
 
 
 def read_word(path: Path, warn: Warn) -> list[Section]:
@@ -27,6 +28,9 @@ def read_word(path: Path, warn: Warn) -> list[Section]:
         levels = {} if styles is None else _levels_of_styles(styles)
         outline = _outline(_content(main).find(f"{W}body"), levels)
         sections = outline.sections()
+        pictures = sum(kind == "image" for kind, _ in parts)
+        if sum(len(section.text) for section in sections) < _CAPTION_CHARS * pictures:
+            warn("it is mostly pictures, which need OCR to be searched")
         graphics = Outline()
         add_graphics(graphics, main, warn)
         sections += [section._replace(place="figures") for section in graphics.sections()]
