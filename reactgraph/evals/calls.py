@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 from reactgraph.trace.events import is_step
 from reactgraph.trace.rows import call_text
@@ -24,9 +25,13 @@ class Call:
     name: str
     args: Mapping[str, Any] = field(default_factory=dict)
 
+    def is_of(self, tool: str) -> bool:
+        """A name that differs only in how it was typed must not let a forbidden call through."""
+        return normalize("NFKC", self.name).rstrip(".").casefold() == tool.casefold()
+
     def matches(self, action: Mapping[str, Any]) -> bool:
         given = action["args"] if isinstance(action.get("args"), Mapping) else {}
-        return self.name == action.get("name") and all(
+        return self.is_of(str(action.get("name"))) and all(
             name in given and _is_same(given[name], value) for name, value in self.args.items()
         )
 

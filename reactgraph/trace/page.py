@@ -17,10 +17,15 @@ if TYPE_CHECKING:
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
-# In an attribute, and not a script element, so that a fragment's buttons work wherever it goes.
-_OPEN_OR_CLOSE = (
-    "for (const each of this.closest('.rg-trace').querySelectorAll('details:not(.rg-attempt)'))"
-    " each.open = this.value === 'open'"
+# In an attribute, and not a script element, so that it works wherever a fragment goes. Links need
+# it too: Jupyter follows them itself, and opens no step.
+_ON_CLICK = (
+    "const trace = this.parentNode, {hash, value} = event.target;"
+    " if (value) for (const each of trace.querySelectorAll('details'))"
+    " each.open = value === 'open' || each.matches('.rg-attempt');"
+    " const target = hash && trace.querySelector(hash);"
+    " for (let each = target; each && each !== trace; each = each.parentNode) each.open = true;"
+    " if (target) target.scrollIntoView()"
 )
 
 
@@ -43,7 +48,7 @@ def stylesheet() -> str:
 
 def page(title: str, body: str, *, style: str = "", handlers: Sequence[str] = ()) -> str:
     """A page around HTML that `render` made. Of event handlers, only those given can run."""
-    digests = (hashlib.sha256(each.encode()).digest() for each in (_OPEN_OR_CLOSE, *handlers))
+    digests = (hashlib.sha256(each.encode()).digest() for each in (_ON_CLICK, *handlers))
     hashes = [base64.b64encode(digest).decode() for digest in digests]
     style = stylesheet() + style
     return render(
@@ -60,7 +65,7 @@ def fragment(turns: Sequence[Turn], *, collapsed: bool) -> str:
         turns=turns,
         collapsed=collapsed,
         anchor=f"rg-{anchor}",
-        open_or_close=_OPEN_OR_CLOSE,
+        on_click=_ON_CLICK,
     )
 
 

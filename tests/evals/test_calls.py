@@ -31,7 +31,7 @@ def acting(*replies, **settings):
         ({"Expected Tools": "['add']"}, ""),
         ({"must_call": "add(a=2)"}, "Did not call add(a=2)."),
         ({"must_call": ["add", "add(a=1)"]}, "Did not call add."),
-        ({"must_not_call": "add"}, "Called add(a=1, b=2), which is forbidden."),
+        ({"must_not_call": "Add."}, "Called add(a=1, b=2), which is forbidden."),
         (
             {"must_call": "lookup", "must_not_call": "*"},
             "Called add(a=1, b=2), which is forbidden.",

@@ -129,7 +129,7 @@ def test_text_stays_text():
     trace = Trace(steps, question=HOSTILE)
     found = elements(trace.to_html())
     assert not {"script", "img"} & {tag for tag, _ in found}
-    assert {tag for tag, names in found if any(name[:2] == "on" for name in names)} == {"button"}
+    assert [a["class"] for _, a in found if any(name[:2] == "on" for name in a)] == ["rg-outline"]
     for view in (printed(trace), trace.to_html()):
         assert not set("\x1b\x9b\u202e\r\ud800") & set(view) and "[red]" in view
     assert sum(line.startswith("Answer") for line in printed(trace).splitlines()) == 1
