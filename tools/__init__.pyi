@@ -2,6 +2,7 @@ from .calculator import Calculator as Calculator
 from .chart import Chart as Chart
 from .convert_currency import ConvertCurrency as ConvertCurrency
 from .fetch_page import FetchPage as FetchPage
+from .files import Files as Files
 from .mcp import aload_mcp_tools as aload_mcp_tools
 from .mcp import load_mcp_tools as load_mcp_tools
 from .python import Python as Python

@@ -22,6 +22,7 @@ class ToolSettings:
     docs: Sequence[str | Path] = ()
     database: str | Path | None = None
     charts: str | Path = "charts"
+    workspace: str | Path | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class BuiltInTool:
     extra: str | None = None
     setting: str | None = None
     argument: str | None = None
+    takes_queries: bool = False
 
     @property
     def installed(self) -> bool:
@@ -42,10 +44,14 @@ class BuiltInTool:
         """Make the tool. A ValueError, OSError or MissingExtraError says what it lacks."""
         if self.extra and not self.installed:
             require(_MODULE_OF_EXTRA[self.extra], self.extra)
-        arguments = [getattr(settings or ToolSettings(), self.argument)] if self.argument else []
+        settings = settings or ToolSettings()
+        arguments = [getattr(settings, self.argument)] if self.argument else []
+        if self.argument == "charts" and settings.workspace:  # where a report can show them
+            arguments = [settings.workspace]
+        options = {"database": settings.database or None} if self.takes_queries else {}
         if not all(arguments):
             raise ValueError(f"The {self.name} tool needs {self.setting}.")
-        tool: BaseTool = getattr(tools, self.name.title().replace("_", ""))(*arguments)
+        tool: BaseTool = getattr(tools, self.name.title().replace("_", ""))(*arguments, **options)
         return tool
 
 
@@ -59,9 +65,22 @@ CATALOG = {
         BuiltInTool("wikipedia", "Search and read Wikipedia"),
         BuiltInTool("weather", "Weather now, ahead and in the past"),
         BuiltInTool("convert_currency", "Convert money at reference rates"),
-        BuiltInTool("chart", "Draw a chart to a PNG file", "chart", argument="charts"),
         BuiltInTool(
-            "sql", "Read an SQLite or PostgreSQL database", None, "--database PATH|URL", "database"
+            "chart", "Draw a chart to a PNG file", "chart", argument="charts", takes_queries=True
+        ),
+        BuiltInTool(
+            "sql",
+            "Query CSV, Excel, Parquet, SQLite or PostgreSQL",
+            None,
+            "--database PATH|URL",
+            "database",
+        ),
+        BuiltInTool(
+            "files",
+            "List, read and write text files in one folder",
+            setting="--workspace FOLDER",
+            argument="workspace",
+            takes_queries=True,
         ),
         BuiltInTool("send_email", "Send mail after approval", setting="REACTGRAPH_SMTP_HOST"),
         BuiltInTool("python", "Run Python in a sandbox", "sandbox"),

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import date
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,19 +13,13 @@ from reactgraph.evaluators._fences import fenced
 from reactgraph.graphs.budget import require_positive
 from reactgraph.graphs.reflexion import Attempt, Verdict
 from reactgraph.graphs.summaries import clip
-from reactgraph.tools.sql.databases import (
-    DEFAULT_TIMEOUT,
-    DatabaseUnavailableError,
-    QueryError,
-    is_postgres,
-    read_schema,
-    run_query,
-    sqlite_path,
-)
+from reactgraph.tools.sql.base import DEFAULT_TIMEOUT, DatabaseUnavailableError, Limits, QueryError
+from reactgraph.tools.sql.databases import open_database
 
 Row = tuple[object, ...]
 
 _MAX_ROWS = 10_000
+_MAX_CHARS = 20_000_000
 _SHOWN_ROWS = 3
 _SCHEMA_CHARS = 1200
 _QUERY = re.compile(
@@ -33,13 +28,15 @@ _QUERY = re.compile(
 )
 _INLINE = re.compile(r"`((?:select|with)\s[^`]+)`", re.IGNORECASE)
 _PROSE_AFTER = re.compile(r"(?:;[ \t]*\n|\n[ \t]*\n)\s?(?=(?:This|That|The|It|Note|Here)\b)")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[\d.:+-]*")
+_DURATION = re.compile(r"(?:(-?\d{1,8}) days? ?)?(?:([-+]?)(\d{2,8}):(\d\d):(\d\d(?:\.\d+)?))?")
 
 
 class SqlRuns:
     """Pass when the query in the answer runs, and gives the `expected` rows if there are any.
 
     Args:
-        database: An SQLite file or a PostgreSQL URL.
+        database: Data files, an SQLite file or a PostgreSQL URL, as for the `Sql` tool.
         expected: Rows, each a sequence of values. Numbers are compared to six decimal places.
         ordered: Whether the order of the rows matters.
         timeout: Seconds for the query.
@@ -58,29 +55,29 @@ class SqlRuns:
         if any(isinstance(row, str | bytes) or not isinstance(row, Sequence) for row in rows or ()):
             raise TypeError('expected must be a list of rows, such as [("Ada", 3)].')
         self._expected = None if rows is None else [_comparable(row) for row in rows]
-        self._database = database if is_postgres(database) else sqlite_path(database).absolute()
-        self._ordered, self._timeout = ordered, timeout
-        run_query(self._database, "SELECT 1", timeout=timeout)  # a wrong path fails here
+        self._database, self._ordered = open_database(database, timeout), ordered
+        self._limits = Limits(
+            _MAX_CHARS + 2 * len(str(rows)), _MAX_ROWS + len(rows or ()), seconds=timeout
+        )
 
     def __call__(self, attempt: Attempt) -> Verdict:
         query = _query(attempt.answer)
         if not query:
             return Verdict(False, "The answer has no SQL query. Give one SELECT statement.", 0.0)
-        limit = _MAX_ROWS + len(self._expected or ())
         try:
-            result = run_query(self._database, query, max_rows=limit, timeout=self._timeout)
+            result = self._database.query(query, self._limits)
         except DatabaseUnavailableError:
             raise  # not the query's fault
         except QueryError as error:
             schema = self._schema(query)
             hint = _hint(str(error), schema)
             return Verdict(False, f"The query failed: {error}{hint}\n{schema}", 0.0)
-        count = f"{'over ' if result.truncated else ''}{_rows(len(result.rows))}"
+        count = f"over {_rows(len(result.rows))}" if result.total is None else _rows(result.total)
         rows, expected = [_comparable(row) for row in result.rows], self._expected
-        if expected is None or rows == expected:
+        if expected is None or (rows == expected and not result.truncated):
             return Verdict(True, f"The query ran and gave {count}.", 1.0)
         missing, extra = Counter(expected) - Counter(rows), Counter(rows) - Counter(expected)
-        if not missing and not extra and not self._ordered:
+        if not (missing or extra or self._ordered or result.truncated):
             return Verdict(True, f"The query ran and gave {count}.", 1.0)
         lines = [f"The query ran and gave {count}; expected {_rows(len(expected))}."]
         if expected and len(expected[0]) != len(result.columns):
@@ -89,14 +86,14 @@ class SqlRuns:
         lines += [
             f"{k}: {_show(v)}" for k, v in (("Missing", missing), ("Not expected", extra)) if v
         ]
-        if not missing and not extra:
+        if not (missing or extra or result.truncated):
             lines.append(f"The rows are in the wrong order. The first should be {expected[0]}.")
         overlap = (len(expected) - missing.total()) / max(len(expected), len(rows))
         return Verdict(False, "\n".join(lines), 0.1 + 0.8 * overlap)  # running beats failing
 
     def _schema(self, query: str) -> str:
         """The tables that the query names come first, as a long schema is cut."""
-        tables = read_schema(self._database, timeout=self._timeout)
+        tables = self._database.schema()
         names = sorted(tables, key=lambda name: name.strip('"').lower() not in query.lower())
         described = "; ".join(tables[name] for name in names) or "none"
         return f"Tables: {described[:_SCHEMA_CHARS]}{'…' if len(described) > _SCHEMA_CHARS else ''}"
@@ -129,7 +126,25 @@ def _cell(value: object) -> object:
         return int(value)
     if isinstance(value, float | Decimal):
         return round(float(value), 6)
-    return str(value) if isinstance(value, date | list | dict) else value
+    if isinstance(value, datetime):
+        return str(value.astimezone(UTC) if value.tzinfo else value)
+    if isinstance(value, date | time | list | dict):
+        return _cell(str(value))
+    if isinstance(value, timedelta):
+        return str(value)
+    return _one_spelling(value) if isinstance(value, str) else value
+
+
+def _one_spelling(text: str) -> object:
+    """Databases give moments and durations as text, each in its own spelling."""
+    if _MOMENT.fullmatch(text):
+        with suppress(ValueError, OverflowError):
+            return _cell(datetime.fromisoformat(text))
+    if text and (match := _DURATION.fullmatch(text)):
+        days, sign, hours, minutes, seconds = match.groups("0")
+        clock = timedelta(hours=int(hours), minutes=int(minutes), seconds=float(seconds))
+        return str(timedelta(int(days)) + (-clock if sign == "-" else clock))
+    return text
 
 
 def _rows(count: int) -> str:

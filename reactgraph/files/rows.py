@@ -13,6 +13,7 @@ SAMPLE_ROWS = 50
 _MOST_TITLES = 15
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'\s]*(?:[eE][-+]?\d+)? ?[%$€£¥]?[-)]?")
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?:[T ].*)?|\d{4}-\d\d")
+_NO_VALUE = {"", "-", "n/a", "#n/a", "na", "nan", "null"}
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -120,13 +121,16 @@ def _under_groups(header: list[str], groups: list[str]) -> list[str]:
 def _kind(cell: str) -> str:
     if _DATE.fullmatch(cell):
         return "date"
-    return "number" if is_number(cell) else "text" if cell else ""
+    return "number" if is_number(cell) else "" if cell.lower() in _NO_VALUE else "text"
 
 
 def _top(sample: list[Cells]) -> tuple[int, bool]:
     """Return where the table starts, and whether that row is a header."""
     kinds = [[_kind(cell) for cell in row.cells] for row in sample]
     start = _first_full_row([row.cells for row in sample])
+
+    # Some files have an empty line after every row.
+    spacing = min((later.line - row.line for row, later in pairwise(sample)), default=1)
 
     def over_values(index: int) -> list[tuple[str, str]]:
         """For each column of numbers or dates below a row: the row's kind there, and theirs."""
@@ -141,7 +145,7 @@ def _top(sample: list[Cells]) -> tuple[int, bool]:
         return is_words and bool(pairs) and all(own == "text" for own, _ in pairs)
 
     def follows_gap(index: int) -> bool:
-        return sample[index].line > sample[index - 1].line + 1
+        return sample[index].line - sample[index - 1].line > spacing
 
     # Details of an export, or a row of group names, can be as wide as the table.
     for index in range(start + 1, min(start + _MOST_TITLES, len(sample))):

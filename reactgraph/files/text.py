@@ -3,7 +3,8 @@
 from pathlib import Path
 
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "big5hkscs", "gb18030"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("big5hkscs", "gb18030"),
     *(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)),
 )
 

@@ -82,3 +82,13 @@ def test_wrong_settings_fail_at_once(database, tmp_path):
         SqlRuns(tmp_path / "missing.db")
     with pytest.raises(TypeError, match="list of rows"):
         SqlRuns(database, ["fig"])
+
+
+def test_a_result_that_is_cut_never_passes_as_the_expected_one(database, monkeypatch):
+    monkeypatch.setattr("reactgraph.evaluators.sql_runs._MAX_ROWS", 0)
+    assert not judge(database, f"{QUERY} ORDER BY name", ROWS[:1]).passed
+
+
+def test_a_csv_file_is_a_database(tmp_path):
+    (tmp_path / "fruit.csv").write_text("name;price\npear;2\nfig;0,3")
+    assert judge(tmp_path / "fruit.csv", QUERY, ROWS).passed

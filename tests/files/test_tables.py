@@ -110,6 +110,8 @@ def table(path, text=None):
         ("Where,,Values\ntown,shop,sum\nOslo,A,5\nRome,B,6", ["town", "shop", "sum"], 2),
         (",A,,B,\ntown,x,y,x,y\nOslo,5,6,7,8", ["town", "A x", "A y", "B x", "B y"], 1),
         ("town,sum\nOslo,open\nRome,5\nBern,6", ["town", "sum"], 3),
+        ("town,sum\n\nOslo,open\n\nRome,5\n\nBern,6", ["town", "sum"], 3),
+        ("town,sum\n\nOslo,n/a\nRome,5\nBern,6", ["town", "sum"], 3),
         ("sum\n1,5\n2,25", ["sum"], 2),
     ],
 )

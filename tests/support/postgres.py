@@ -21,3 +21,15 @@ def postgres_url():
         parts = urlsplit(server)
         yield f"{parts.scheme}://{parts.netloc}/{name}?{parts.query}".rstrip("?")
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def postgres_reader(postgres_url):
+    """The same database, for a role that may only read."""
+    import psycopg
+
+    role, parts = f"reader_{uuid.uuid4().hex}", urlsplit(postgres_url)
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        admin.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'reads' IN ROLE pg_read_all_data")
+        yield parts._replace(netloc=f"{role}:reads@{parts.netloc.rpartition('@')[2]}").geturl()
+        admin.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")

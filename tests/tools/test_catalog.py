@@ -14,10 +14,18 @@ def test_every_entry_builds_its_tool(name, tmp_path, monkeypatch):
     monkeypatch.setenv("REACTGRAPH_SMTP_SENDER", "agent@example.com")
     (tmp_path / "notes.md").write_text("A note.")
     (tmp_path / "empty.db").touch()
-    tool = CATALOG[name].build(ToolSettings([tmp_path], tmp_path / "empty.db", tmp_path))
+    tool = CATALOG[name].build(ToolSettings([tmp_path], tmp_path / "empty.db", tmp_path, tmp_path))
     assert tool.name == name
     assert type(tool).__name__ in tools.__all__
     assert (tool.metadata or {}).get("idempotent", False) == (name not in ("chart", "send_email"))
+
+
+def test_a_workspace_holds_the_charts_and_both_take_queries(tmp_path):
+    (tmp_path / "sales.csv").write_text("town,amount\nOslo,4")
+    settings = ToolSettings(database=tmp_path / "sales.csv", workspace=tmp_path / "out")
+    for name in ("chart", "files"):
+        tool = CATALOG[name].build(settings)
+        assert (tool.folder, "query" in tool.args) == (tmp_path / "out", True)
 
 
 def test_missing_setting_is_named():

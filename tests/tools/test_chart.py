@@ -1,4 +1,5 @@
 import base64
+import errno
 import io
 import warnings
 from pathlib import Path
@@ -8,6 +9,7 @@ from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from langchain_core.tools import ToolException
 from matplotlib import font_manager
+from matplotlib.figure import Figure
 from PIL import Image
 
 from reactgraph.tools import Chart
@@ -116,3 +118,72 @@ def test_unusable_folder(tmp_path):
         Chart(tmp_path / "file")
     with pytest.raises(ToolException, match="Cannot save"):
         call(Chart(tmp_path / "file" / "below"))
+
+
+def test_a_full_disk_leaves_no_file(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(ToolException, match=r"No space.*sales\.png"):
+        call(Chart(tmp_path))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture(scope="module")
+def chart(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    (folder / "sales.csv").write_text(
+        "day,region,amount,cost\n2026-02-01,N,3000,1\n2026-01-01,N,1000,2\n"
+        "2026-01-01,_S,2000,3\n2026-02-01,_S,-500,4\n"
+    )
+    return Chart(folder / "charts", database=folder / "sales.csv")
+
+
+@pytest.fixture
+def drawn(chart, monkeypatch):
+    """Draws a query, and returns the axes."""
+    figures, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda f, *a, **k: figures.append(f) or save(f, *a, **k))
+
+    def draw(kind, query):
+        chart.invoke({"kind": kind, "title": "Sales", "query": query})
+        return figures[-1].axes[0]
+
+    return draw
+
+
+def texts(artists):
+    return [artist.get_text() for artist in artists]
+
+
+def test_a_query_gives_series_with_a_legend_dates_and_thousands(drawn):
+    axes = drawn("stacked bar", "SELECT day, region, amount FROM sales")
+    assert texts(axes.get_legend().get_texts()) == ["N", "_S"]
+    assert texts(axes.get_xticklabels()) == ["Jan\n2026", "Feb"]
+    assert "2,000" in texts(axes.get_yticklabels())
+    bars = [(bar.get_y(), bar.get_height()) for bar in axes.patches]
+    assert bars == [(0, 1000), (0, 3000), (1000, 2000), (0, -500)]
+
+    grouped = drawn("bar", "SELECT region, max(amount), sum(cost) FROM sales GROUP BY 1 ORDER BY 1")
+    left_to_right = sorted(grouped.patches, key=lambda bar: bar.get_x())
+    assert [bar.get_height() for bar in left_to_right] == [3000, 3, 2000, 7]
+
+    lines = drawn("line", "SELECT region, day, amount FROM sales").lines
+    assert [list(line.get_ydata()) for line in lines] == [[1000, 3000], [2000, -500]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "query", "message"),
+    [
+        ("bar", "SELECT region, amount FROM sales", "Several rows are for N"),
+        ("bar", "SELECT amount, region FROM sales", "Select a label and then numbers"),
+        ("bar", "SELECT day, amount FROM sales WHERE false", "no rows"),
+        ("pie", "SELECT day, region, cost FROM sales", "one value for each label"),
+        ("line", "SELECT 1, 'n' || range, 1 FROM range(21)", "21 series"),
+        ("line", "SELECT day, price FROM sales", "price"),
+    ],
+)
+def test_a_query_that_cannot_be_drawn_says_why(drawn, kind, query, message):
+    with pytest.raises(ToolException, match=message):
+        drawn(kind, query)

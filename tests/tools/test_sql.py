@@ -1,15 +1,20 @@
+# ruff: noqa: F811
 import socket
 import sqlite3
 from contextlib import closing
+from datetime import UTC, date, datetime, timedelta
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 from langchain_core.tools import ToolException
 
+from reactgraph import Attempt
+from reactgraph.evaluators import SqlRuns
 from reactgraph.tools import Sql
-from reactgraph.tools.sql import QueryError, run_query
+from reactgraph.tools.sql import QueryError
 
-from support.postgres import postgres_url  # noqa: F401
+from support.postgres import postgres_reader, postgres_url  # noqa: F401
 
 SHOP = """
 CREATE TABLE people (id integer PRIMARY KEY, name text);
@@ -36,7 +41,7 @@ def database(request):
     url = request.getfixturevalue("postgres_url")
     with psycopg.connect(url) as connection:
         connection.execute(SHOP)
-    return url
+    return request.getfixturevalue("postgres_reader")
 
 
 def test_returns_a_compact_table(database):
@@ -78,32 +83,91 @@ def test_nothing_can_be_written(database, tmp_path):
     ]:
         with pytest.raises(ToolException):
             tool.invoke(query)
-    assert run_query(database, "SELECT count(*) FROM people").rows == [(3,)]
+    assert tool.invoke("SELECT count(*) FROM people; -- all").endswith("\n3")
     assert not (tmp_path / "new.db").exists()
     with pytest.raises(ToolException, match="read-only"):
         tool.invoke("UPDATE people SET name = 'x'")
     assert tool.invoke("SELECT 'DROP TABLE people' AS words").endswith("DROP TABLE people")
 
 
-def test_postgres_function_cannot_write(postgres_url, caplog):  # noqa: F811
+def test_postgres_function_cannot_write(postgres_url, postgres_reader):
     with psycopg.connect(postgres_url) as connection:
-        connection.execute("CREATE SEQUENCE tickets")
-        superuser = connection.info.parameter_status("is_superuser") == "on"
+        connection.execute("CREATE SEQUENCE tickets; GRANT ALL ON tickets TO PUBLIC")
     with pytest.raises(ToolException, match="read-only transaction"):
-        Sql(postgres_url).invoke("SELECT nextval('tickets')")
-    assert ("superuser" in caplog.text) == superuser
+        Sql(postgres_reader).invoke("SELECT nextval('tickets')")
 
 
-def test_rows_and_time_are_bounded(database):
+@pytest.mark.parametrize(
+    "grant",
+    [
+        "ALTER ROLE {} SUPERUSER",
+        "ALTER ROLE {0} NOINHERIT; GRANT pg_write_server_files TO {0}",
+        "GRANT EXECUTE ON FUNCTION pg_read_file(text) TO {}",
+    ],
+)
+def test_a_role_that_reaches_the_servers_files_is_refused(postgres_url, postgres_reader, grant):
+    tool = Sql(postgres_reader)
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute(grant.format(urlsplit(postgres_reader).username))
+    with pytest.raises(ToolException, match="is refused"):
+        tool.invoke("SELECT 1")
+    for opener in (Sql, SqlRuns):
+        with pytest.raises(ValueError, match=r"(?s)superuser.*CREATE ROLE reader"):
+            opener(f"{postgres_reader}?options=-crole%3Dpg_read_all_data")
+
+
+def test_postgres_values_keep_their_meaning(postgres_reader):
+    query = (
+        "SELECT age(date '2024-03-01', date '1990-01-15'), 'infinity'::date, date '0044-03-15 BC'"
+    )
+    shown = Sql(postgres_reader).invoke(query)
+    assert shown.endswith("34 years 1 mon 17 days | infinity | 0044-03-15 BC")
+    query = "SELECT interval '26 hours', date '2026-01-02', timestamptz '2026-01-02 03:04:05.5+01'"
+    row = timedelta(hours=26), date(2026, 1, 2), datetime(2026, 1, 2, 2, 4, 5, 500_000, UTC)
+    assert SqlRuns(postgres_reader, [row])(Attempt("When?", query)).passed
+
+
+def test_postgres_in_sql_ascii_gives_text(postgres_url, postgres_reader):
+    name = f"{urlsplit(postgres_url).path[1:]}_ascii"
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name} ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+        try:
+            tool = Sql(urlsplit(postgres_reader)._replace(path=name).geturl())
+            assert tool.invoke("SELECT 'Zoë'").endswith("\nZoë")
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def test_a_result_is_bounded_and_says_what_is_left_out(database):
     shown = Sql(database, max_rows=2).invoke(ENDLESS + "SELECT i FROM n")
     assert shown.endswith("i\n1\n2\nOnly the first 2 rows. Narrow the query, or aggregate.")
-    with pytest.raises(QueryError, match=r"over 0\.2 seconds"):
-        run_query(database, ENDLESS + "SELECT count(*) FROM n", timeout=0.2)
+    tool = Sql(database)
+    assert tool.invoke(ENDLESS + "SELECT i FROM n LIMIT 500").endswith("\n500")
+    *_, last, notice = (shown := tool.invoke(ENDLESS + "SELECT i FROM n LIMIT 2500")).splitlines()
+    assert notice.startswith(f"Only the first {last} rows of 2500.")
+    assert len(shown) < 8000
 
 
-def test_run_query_returns_values(database):
-    result = run_query(database, 'SELECT * FROM "order";')
-    assert result == (["buyer", "net total"], [(1, 2.5)], False)
+def test_time_and_large_values_are_bounded(database):
+    is_file = "://" not in str(database)
+    tool = Sql(database, timeout=0.3)
+    one_slow_function = (
+        "SELECT instr(printf('%.*c', 4000000, 'a'), printf('%.*c', 999999, 'a') || 'b')"
+    )
+    for query in (ENDLESS + "SELECT count(*) FROM n", *[one_slow_function] * is_file):
+        with pytest.raises(ToolException, match=r"over 0\.3 seconds"):
+            tool.invoke(query)
+    with pytest.raises(ToolException, match=r"too big|too much memory"):
+        Sql(database).invoke(f"SELECT {'zeroblob(' if is_file else 'lpad(chr(97), '}11000000)")
+
+
+def test_a_wrong_name_in_double_quotes_is_an_error(database):
+    tool = Sql(database)
+    with pytest.raises(ToolException, match="nettotal"):
+        tool.invoke('SELECT sum("nettotal") FROM "order"')
+    query = """SELECT sum("net total") AS "a ""b"" `c`", '"d"' /* it's "e" */ FROM "order" """
+    assert 'a "b" `c`' in (shown := tool.invoke(query))
+    assert shown.endswith('2.5 | "d"')
 
 
 def test_sqlite_oddities(sqlite_file):
@@ -150,6 +214,6 @@ def test_errors_hold_no_password(url):
     assert "hunter2" not in str(error.value)
 
 
-def test_tool_does_not_show_its_url(postgres_url):  # noqa: F811
-    tool = Sql(postgres_url)
+def test_tool_does_not_show_its_url(postgres_reader):
+    tool = Sql(postgres_reader)
     assert "://" not in f"{tool!r} {tool.model_dump()} {tool.invoke('SELECT 1')}"
