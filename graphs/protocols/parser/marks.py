@@ -41,10 +41,11 @@ CALL_OPENER = (
     r"|tool[_▁]calls?(?:[_▁]section)?(?:[_▁](?:begin|start))?)[|｜]?>"
     rf"|\[TOOL_CALLS\]|(?=<function[= ]|<{PREFIX}invoke name=)"
 )
+THINK_START = rf"<{_THINK}>|<\|channel>(?:thought)?|\[THINK\]"
 THINK_END = r"</(?:\w{1,12}:)?think(?:ing)?>|<channel\|>|\[/THINK\]"
 _TAG = (
     r"(?=<[/|｜\w][^<]|\[T)"
-    rf"(?:(?P<think><{_THINK}>|<\|channel>(?:thought)?|\[THINK\])|(?P<call>{CALL_OPENER})"
+    rf"(?:(?P<think>{THINK_START})|(?P<call>{CALL_OPENER})"
     r"|<\|?(?P<tag>(?:final_)?answer|action(?:_input)?|observation|tool_(?:response|result))>"
     rf"|(?P<close></(?:{_THINK}|(?:final_)?answer|action(?:_input)?|tool_call)>))"
 )

@@ -9,6 +9,7 @@ from reactgraph.graphs.protocols.parser.marks import (
     FENCE_LINE,
     MAX_MARKS,
     THINK_END,
+    THINK_START,
     Mark,
     mark_at,
     next_label,
@@ -17,9 +18,9 @@ from reactgraph.graphs.protocols.parser.marks import (
 )
 
 _CLOSERS = {"<|": "<channel|>", "[t": "[/think]"}
+_OPENER = re.compile(rf"(?=<[|\w]|\[T)(?:{THINK_START})", re.IGNORECASE)
 _THINK_TAG = re.compile(
-    rf"(?=[<\[])(?<![\\`\"'])(?:({THINK_END})|<(?:\w{{1,12}}:)?think(?:ing)?>|<\|channel>|\[THINK\])",
-    re.IGNORECASE,
+    rf"(?=<[/|\w]|\[/?T)(?<![\\`\"'])(?:({THINK_END})|{THINK_START})", re.IGNORECASE
 )
 _ESCAPED_END = re.compile(rf"(?=[\\<\[])(?<!\\)(\\*+)({THINK_END})", re.IGNORECASE)
 _MENTION = re.compile(r" (?!\s)|[.,;)`]")
@@ -67,12 +68,16 @@ def split_thinking(reply: str) -> tuple[str, str | None]:
     thoughts, text = _split_channels(normalize(reply))
     if text.rstrip().endswith(_END_TOKENS) and text[(end := text.rindex("<")) - 1] != " ":
         text = text[:end]
+    if "<" not in text and "THINK]" not in text:
+        return _joined(thoughts), text
     if tag := _lone_closer(text):
         thoughts.append(text[: tag.start()].removeprefix("thought\n"))
         text = text[tag.end() :]
     kept: list[str] = []
     start = position = 0
     for _ in range(MAX_MARKS):
+        if not _OPENER.search(text, position):
+            break
         mark = (position == start and mark_at(text, start)) or next_mark(text, position)
         if mark is None or mark.role not in ("think", "close"):
             break
