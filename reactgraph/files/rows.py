@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise, zip_longest
 from typing import Any, NamedTuple
 
@@ -46,6 +46,8 @@ class Table:
     separator: str = ""
     text: str = ""
     first_line: int = 0
+    # The lines read so far that end before the last column.
+    short_lines: list[int] = field(default_factory=list)
 
 
 def field_name(name: str) -> str:
@@ -74,16 +76,21 @@ def table_of(grid: Iterator[Cells], columns: Collection[str], advice: str = "") 
     else:
         width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
         names = _names([""] * width, columns, 0)
-    rows = _named(chain(body, grid), names, header, advice)
-    return Table(names, rows, has_header, sample[:start], first_line=body[0].line if body else 0)
+    short: list[int] = []
+    rows = _named(chain(body, grid), names, header, advice, short)
+    first_line = body[0].line if body else 0
+    return Table(names, rows, has_header, sample[:start], first_line=first_line, short_lines=short)
 
 
 def _named(
-    grid: Iterator[Cells], names: list[str], header: list[str], advice: str
+    grid: Iterator[Cells], names: list[str], header: list[str], advice: str, short: list[int]
 ) -> Iterator[Row]:
+    width = max((at for at, cell in enumerate(header, 1) if cell), default=len(names))
     for line, cells, problem in grid:
         if cells == header:  # Joined exports repeat their header.
             continue
+        if advice and len(cells) < width:
+            short.append(line)
         fields = dict(zip_longest(names, cells[: len(names)], fillvalue=""))
         if any(extra := cells[len(names) :]):
             fields |= {

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
 from reactgraph.files.text import TextFileError
+from reactgraph.files.workbooks import StoredNumber
 from reactgraph.tools.sql.data_files.dates import Moment, read_moment
 from reactgraph.tools.sql.data_files.numbers import Number, is_code, read_number
 
@@ -99,10 +100,12 @@ def _all_dates(
     dates, share = _read(counts, read_moment)
     if share == 1:
         return dates
-    # Codes such as 12-10-44 can pass for dates with short years.
-    if share > 0.5 and not all(date.has_short_year for date in dates.values()):
-        odd = next(cell for cell in counts if cell not in dates)
-        raise TextFileError(f"{_at(column, odd, place)} is not a date; correct or empty the cell")
+    if share >= 0.5:
+        where = _at(column, next(cell for cell in counts if cell not in dates), place)
+        # Codes such as 12-10-44 can pass for dates with short years.
+        if share > 0.5 and not all(date.has_short_year for date in dates.values()):
+            raise TextFileError(f"{where} is not a date; correct or empty the cell")
+        column.doubts.append(f"{where} is not a date, so the column is text, and sorts as text")
     return {}
 
 
@@ -113,7 +116,7 @@ def _all_numbers(
     if share < 0.5:
         return {}
     has_fractions = any("." in value.point + value.comma for value in values.values())
-    if not has_fractions and any(map(is_code, values)):
+    if not has_fractions and any(is_code(c) for c in values if type(c) is not StoredNumber):
         return {}
     units = Counter(value.unit for value in values.values())
     usual = units.most_common(1)[0][0]

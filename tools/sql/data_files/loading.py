@@ -90,6 +90,10 @@ class Loader:
 
         said = without_units_and_notes(columns, lines, where)
         said += without_total(columns, lines, where)
+        if short := set(table.short_lines).intersection(lines):
+            others = f", as do {len(short) - 1} more" if len(short) > 1 else ""
+            first = where(lines.index(min(short)))
+            said.append(f"{first} has too few cells{others}; the last columns are read as NULL")
         set_types(columns, where, table.separator, self.conventions)
         loaded.doubts += [("", text) for text in said]
         loaded.doubts += [(column.name, text) for column in columns for text in column.doubts]

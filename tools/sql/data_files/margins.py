@@ -58,7 +58,11 @@ def without_total(
     )
     could_be = is_labelled or has_new_label or has_gap or not labels
     sums = [each for each in figures if could_be and _ends_in_sum(each.cells, set(subtotals))]
-    if sums and (is_labelled or (has_gap and not last[0] and not labels and len(lines) > 2)):
+    # In any language: a word, or nothing, where the other rows have their date or name.
+    first = columns[0].cells
+    is_word_under_values = not _is_value(first[-1]) and all(map(_is_value, first[-20:-1]))
+    is_unnamed = has_gap and not first[-1] and not labels
+    if sums and (is_labelled or (len(lines) > 2 and (is_word_under_values or is_unnamed))):
         said.append(f"{place(len(lines) - 1)} is the total of the rows above, and is left out")
         _remove(columns, lines, -1)
     elif (figures and is_labelled and has_new_label) or (
@@ -69,9 +73,10 @@ def without_total(
             "it is kept, so leave it out of sums if it is one"
         )
     if subtotals and figures:
-        first = ", ".join(_row(columns, subtotals[0]))[:80]
+        cells = ", ".join(_row(columns, subtotals[0]))[:80]
+        others = f", as do {len(subtotals) - 1} more" if len(subtotals) > 1 else ""
         said.append(
-            f"{place(subtotals[0])} ({first}) looks like a subtotal, one of {len(subtotals)}; "
+            f"{place(subtotals[0])} ({cells}) looks like a subtotal{others}; "
             "such rows are kept, so leave them out of sums if they are"
         )
     return said

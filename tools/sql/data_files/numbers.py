@@ -24,8 +24,8 @@ _DIGITS = {
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.'’ ]\d{3})+)(?:,(\d+))?"),
 }
 _NOT_DIGITS = str.maketrans("", "", ".,'’ ")
-# Leading zeros, a phone number, or more digits than any count has.
-_CODE = re.compile(r"0\d[\d ]*|\+\d[\d ]{7,}|\d{19,}")
+# Leading zeros, a phone number, more digits than any count has, or a part number such as 12E3.
+_CODE = re.compile(r"0\d[\d ]*|\+\d[\d ]{7,}|\d{19,}|\d+E\d+")
 
 
 class Number(NamedTuple):
