@@ -171,6 +171,7 @@ def test_a_query_changes_nothing_and_reads_no_file(folder, tmp_path):
         f"FROM read_text('{tmp_path}/sales.csv')",
         'FROM "enable_logging" /* */ ()',
         "SET enable_external_access = true",
+        "PIVOT (FROM sales, query('SELECT 1')) ON a USING sum(x)",
         "LOAD httpfs",
     ]:
         with pytest.raises(ToolException):

@@ -169,15 +169,12 @@ class _DuckDb:
         )
         self.connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         self.most_bytes = 0
-        self.refused: set[str] = set()
 
     def execute(self, statement: str) -> Rows:
         return self.connection.execute(statement).fetchall()
 
     def lock(self) -> None:
         self.most_bytes = 2 * _peak_bytes() + _MAX_QUERY_BYTES
-        functions = "SELECT function_name FROM duckdb_functions() WHERE function_type ^@ 'table'"
-        self.refused = {name for (name,) in self.execute(functions)} - _TABLE_FUNCTIONS
         self.execute("SET enable_external_access = false; SET lock_configuration = true")
 
     def query(self, query: str, limits: Limits) -> Result:
@@ -206,12 +203,19 @@ class _DuckDb:
             self.execute("ROLLBACK")
 
     def _check_functions(self, query: str) -> None:
+        # The list of functions is slow to make, and most queries plainly need none of them.
+        text = query.replace("'", "''")
+        [(tree,)] = self.execute(f"SELECT json_serialize_sql('{text}')")
+        if tree.startswith('{"error":false') and "TABLE_FUNCTION" not in tree:
+            return
+        functions = "SELECT function_name FROM duckdb_functions() WHERE function_type ^@ 'table'"
+        refused = {name for (name,) in self.execute(functions)} - _TABLE_FUNCTIONS
         data = query.encode()
         starts = [start for start, _ in self.duckdb.tokenize(query)]
         name = ""
         for start, end in zip(starts, [*starts[1:], len(data)], strict=True):
             token = data[start:end].decode(errors="replace")
-            if token.startswith("(") and name in self.refused:
+            if token.startswith("(") and name in refused:
                 raise ValueError(f"{name}() is not available. A query can read only the tables.")
             if not token.startswith(("--", "/*")):
                 word = re.match(r"""["']?(\w*)""", token)

@@ -20,7 +20,7 @@ _MISSING = re.compile(
 _LIKE_A_CODE = re.compile(r"(?=.*\d)[\w./-]+")
 _MOST_EXACT_DECIMALS = 6
 _MOST_EXACT_DIGITS = 30
-_TRIED_FIRST = 200
+_TRIED_FIRST = 100
 
 
 class Conventions(NamedTuple):
