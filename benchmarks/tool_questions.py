@@ -8,8 +8,9 @@ Run: python -m benchmarks.tool_questions [--domains tuning] [--contestants react
 
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
 
 from benchmarks import harness, peers
 from benchmarks.domains import DOMAINS, REPORTED, TUNING, Question, is_correct
@@ -19,16 +20,35 @@ from reactgraph.evals import Example, Report
 GROUPS = {"reported": (REPORTED,), "tuning": TUNING, **{name: (name,) for name in DOMAINS}}
 
 
-def ours(
-    model: Any, tools: Sequence[Any], steps: int, seconds: float, protocol: Any = "auto"
-) -> Callable[[str], Any]:
-    budget = Budget(max_iterations=steps, timeout=seconds)
-    return create_agent(model, tools, protocol=protocol, budget=budget).invoke
+class CacheMeter(BaseCallbackHandler):
+    """Collects each model call's prompt tokens, and how many of them came from the cache."""
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[int, int]] = []
+
+    def on_llm_end(self, response: Any, **_: Any) -> None:
+        if usage := response.generations[0][0].message.usage_metadata:
+            cached = usage.get("input_token_details", {}).get("cache_read", 0)
+            self.calls.append((usage["input_tokens"], cached))
+
+
+def ours(model: Any, tools: Sequence[Any], steps: int, seconds: float) -> Callable[[str], Any]:
+    agent = create_agent(model, tools, budget=Budget(max_iterations=steps, timeout=seconds))
+
+    def ask(question: str) -> dict[str, Any]:
+        meter = CacheMeter()
+        result = agent.invoke(question, {"callbacks": [meter]})
+        later = {
+            "later_input_tokens": sum(tokens for tokens, _ in meter.calls[1:]),
+            "later_cached_tokens": sum(cached for _, cached in meter.calls[1:]),
+        }
+        return {**result, "usage": {**result["usage"], **later}}
+
+    return ask
 
 
 CONTESTANTS = {
     "reactgraph": ours,
-    "reactgraph_json": partial(ours, protocol="json"),
     "create_agent": peers.langchain_agent,
     "agent_executor": peers.agent_executor,
     "smolagents": peers.code_agent,
@@ -89,6 +109,9 @@ def main(argv: Sequence[str] | None = None) -> Report:
                 groups.setdefault(calls[result.id], []).append(result.scores["correct"])
         counts = (f"{n}: {sum(scores):.0f}/{len(scores)}" for n, scores in sorted(groups.items()))
         print(f"{agent:16}{'   '.join(counts)}")
+    if read := sum(each.usage.get("later_input_tokens", 0) for each in report.results):
+        cached = sum(each.usage.get("later_cached_tokens", 0) for each in report.results)
+        print(f"\nPrompt tokens from the cache after a run's first step: {cached / read:.1%}")
     return report
 
 

@@ -8,8 +8,8 @@ from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.model.info import ModelInfo
 from reactgraph.graphs.protocols.base import Instructions, Protocol
-from reactgraph.graphs.protocols.guided import GuidedProtocol
 from reactgraph.graphs.protocols.json import JsonProtocol
+from reactgraph.graphs.protocols.local_json import LocalJsonProtocol
 from reactgraph.graphs.protocols.native import NativeProtocol
 from reactgraph.graphs.protocols.text import DirectProtocol, LocalThoughtProtocol, TextProtocol
 
@@ -36,6 +36,8 @@ def choose_protocols(
         protocols["fallback"] = TextProtocol(model, instructions)
     try:
         build = _suited(speaker, instructions) if name == "auto" else _PROTOCOLS[name]
+        if build is JsonProtocol and speaker.is_local:
+            build = LocalJsonProtocol
         protocols["react"] = build(model, instructions)
     except (NotImplementedError, AttributeError) as error:  # no `bind_tools`
         if name != "auto":
@@ -47,18 +49,9 @@ def choose_protocols(
 
 
 def _suited(speaker: ModelInfo, instructions: Instructions) -> _Build:
-    if speaker.is_local and (instructions.tools or instructions.answer_schema):
-        # The guided steps bring their own English examples, and end in plain text.
-        has_own_form = (
-            instructions.answer_schema
-            or instructions.choose_strategy
-            or instructions.prompts.examples
-        )
-        return (
-            JsonProtocol
-            if has_own_form or instructions.prompts.language != "en"
-            else GuidedProtocol
-        )
+    is_small = speaker.is_local and not speaker.profile.get("tool_calling")
+    if is_small and (instructions.tools or instructions.answer_schema):
+        return JsonProtocol
     # A model without a profile may well have tool calling.
     lacks_calling = instructions.tools and speaker.profile.get("tool_calling") is False
     return TextProtocol if lacks_calling else NativeProtocol

@@ -19,7 +19,8 @@ from reactgraph.graphs.protocols.parser import bind_call, parse_literal, read_st
 from reactgraph.graphs.protocols.parser.marks import next_label
 from reactgraph.graphs.protocols.step import Call, Problem, Step
 
-_ANSWER_BEGUN = re.compile(r'[{,]\s*"answer"\s*:\s*"((?:[^"\\]|\\[^u]|\\u[0-9a-fA-F]{4})*+)')
+_ANSWER_BEGUN = re.compile(r'[{,]\s*"answer"\s*:\s*"')
+_STRING = re.compile(r'(?:[^"\\]|\\[^u]|\\u[0-9a-fA-F]{4})*+')
 _STEP_BEGUN = re.compile(r'\{\s{0,40}+"(thought|action)"')
 
 
@@ -41,9 +42,11 @@ class JsonProtocol(WrittenProtocol):
         self.system = instructions.system(how, "\n\n".join(self.prompts.examples))
         answer_schema = dict(instructions.answer_schema or {"type": "string"})
         definitions = answer_schema.pop("$defs", None)
-        answer = _object(answer=answer_schema)
+        answer = closed_object(answer=answer_schema)
         calls = [
-            _object(tool={"type": "string", "enum": [tool.name]}, args=_typed(tool.parameters))
+            closed_object(
+                tool={"type": "string", "enum": [tool.name]}, args=_typed(tool.parameters)
+            )
             for tool in instructions.tools
         ]
         several = [{"type": "array", "items": {"anyOf": calls}, "minItems": 1}] if calls else []
@@ -95,11 +98,17 @@ class JsonProtocol(WrittenProtocol):
         begun = _ANSWER_BEGUN.search(partial_reply)
         if not begun or self._is_structured or '"tool":' in partial_reply[: begun.start()]:
             return ""
-        try:
-            text: str = json.loads(f'"{begun[1]}"', strict=False)
-        except ValueError:
-            return ""
-        return re.sub("[\ud800-\udbff]$", "", text)  # the other half is still to come
+        return string_so_far(partial_reply[begun.end() :])
+
+
+def string_so_far(rest: str) -> str:
+    """Decode a JSON string from just after its first quote, as far as it has been written."""
+    whole = _STRING.match(rest)
+    try:
+        text: str = json.loads(f'"{whole[0] if whole else ""}"', strict=False)
+    except ValueError:
+        return ""
+    return re.sub("[\ud800-\udbff]$", "", text)  # the other half is still to come
 
 
 def _after_thinking(text: str) -> tuple[str, str]:
@@ -135,7 +144,7 @@ def _typed(schema: Any) -> Any:
     return schema
 
 
-def _object(**properties: Any) -> dict[str, Any]:
+def closed_object(**properties: Any) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": properties,
@@ -145,7 +154,7 @@ def _object(**properties: Any) -> dict[str, Any]:
 
 
 def _response_format(action: dict[str, Any], definitions: object) -> dict[str, Any]:
-    schema = _object(thought={"type": "string"}, action=action)
+    schema = closed_object(thought={"type": "string"}, action=action)
     if definitions:
         schema["$defs"] = definitions
     # Strict mode would forbid optional arguments.

@@ -59,12 +59,6 @@ class Source:
     echoes: str = ""
 
 
-def unsupported(answer: str, sources: Sequence[str]) -> list[str]:
-    """The claims in `answer` that no source holds, as they are written."""
-    found = find_support(answer, [Source(text) for text in sources])
-    return [claim for claim, source in found.items() if source is None]
-
-
 def find_support(answer: str, sources: Sequence[Source], today: str = "") -> dict[str, int | None]:
     """Map each claim to the position of a source that holds it. `today` comes after the last."""
     index = _Index(sources, today)

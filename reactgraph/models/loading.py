@@ -51,7 +51,7 @@ def load_model(
     if base_url:
         return _compatible(name if colon and provider == "openai" else spec, base_url, thinking)
     if provider == "local":
-        thinking_settings(provider, name or "SmolLM2", thinking)
+        thinking_settings(provider, name or "SmolLM3", thinking)
         return ChatLocal(model=name) if name else ChatLocal()
     if not colon:
         raise ValueError(f"The model {spec!r} needs a provider. {_FORMS}")

@@ -43,12 +43,10 @@ def means(report, scorer):
 
 def lookup_in(style, port):
     arguments = {"from_port": "Selmouth", "to_port": port}
-    native = json.dumps([{"name": "sea_distance", "arguments": arguments}])
     blob = json.dumps({"action": "sea_distance", "action_input": arguments})
     return {
         "reactgraph": f"Action: sea_distance\nAction Input: {json.dumps(arguments)}",
-        "reactgraph_json": blob,
-        "create_agent": f"<tool_call>{native}",
+        "create_agent": call("sea_distance", **arguments),
         "agent_executor": f"```{blob}```",
         "smolagents": f"<code>print(sea_distance('Selmouth', '{port}'))</code>",
     }[style]
@@ -56,7 +54,6 @@ def lookup_in(style, port):
 
 FINAL = {
     "reactgraph": "Final Answer: 903",
-    "reactgraph_json": '{"action": "Final Answer", "action_input": "903"}',
     "create_agent": "903",
     "agent_executor": '```{"action": "Final Answer", "action_input": "903"}```',
     "smolagents": "<code>final_answer(903)</code>",
@@ -78,7 +75,7 @@ def test_every_contestant_recovers_from_a_tool_error(name):
     result = questions.CONTESTANTS[name](model, TOOLS, 6, 60)("How far?")
     assert (str(result["answer"]), result["stop_reason"]) == ("903", "answered")
     assert (result["usage"]["model_calls"], result["usage"]["tool_calls"]) == (3, 2)
-    assert "sailing distance" in model.requests[0].text
+    assert "sailing distance" in f"{model.requests[0].text} {model.requests[0].tools}"
     assert "No port named 'Atlantis'" in model.requests[1].text
     assert "903 nautical miles" in model.requests[2].text
 

@@ -1,6 +1,12 @@
 import pytest
 
-from reactgraph.grounding.claims import unsupported
+from reactgraph.grounding.claims import Source, find_support
+
+
+def unsupported(answer, sources):
+    found = find_support(answer, [Source(text) for text in sources])
+    return [claim for claim, source in found.items() if source is None]
+
 
 SUPPORTED = [
     ("1,200 people", "1200"),

@@ -9,7 +9,7 @@ from reactgraph.graphs.strategies.voting import majority
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import add, both_ways, invoke, steps
-from support.guided import Local
+from support.local import Local
 
 STRENGTHS = simulated_action("AnalyzeStrengths", "List a company's strengths.")
 

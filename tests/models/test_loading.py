@@ -23,8 +23,7 @@ def test_the_local_model_is_built_without_loading_anything_heavy(tmp_path):
         "{'xllamacpp', 'gguf', 'huggingface_hub', 'langchain_openai', 'openai'}))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == (
-        "reactgraph-local {'max_input_tokens': 8192, 'tool_calling': False} "
-        "HuggingFaceTB/SmolLM2-1.7B-Instruct []"
+        "reactgraph-local {'max_input_tokens': 8192} HuggingFaceTB/SmolLM3-3B []"
     )
 
 

@@ -12,18 +12,46 @@ from pathlib import Path
 from typing import Literal
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
-from reactgraph import Budget, create_agent
-from reactgraph.models import ChatLocal, engine
-from reactgraph.models.connection import Call, Endpoint
-from reactgraph.models.weights import find_gguf
-from reactgraph.tools import Calculator
+from reactgraph.graphs.protocols.local_json.schema import step_format
+from reactgraph.graphs.protocols.step import ToolSpec
+from reactgraph.models import ChatLocal
+from reactgraph.models.local import engine
+from reactgraph.models.local.connection import Call, Endpoint
+from reactgraph.models.local.template import ChatTemplate
+from reactgraph.models.local.weights import find_gguf
 
 pytestmark = pytest.mark.timeout(900)
 
 ENDLESS = {"grammar": 'root ::= "la " root', "max_tokens": 900}
+CALLS = """{% for c in m.tool_calls or [] %}<tool_call>
+{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}
+</tool_call>{% endfor %}"""
+TEMPLATE = """{% if tools %}{{ tools | tojson }}{% endif %}
+{% for m in messages %}<|im_start|>{{ m.role }}
+{{ m.content }}CALLS<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
+
+
+def with_template(source, template, target):
+    def stored(text):
+        return len(text).to_bytes(8, "little") + text.encode()
+
+    old = ChatTemplate(source)._text
+    padding = " " * ((len(old) - len(template) - 4) % 32)  # tensors are aligned to 32 bytes
+    target.write_bytes(
+        source.read_bytes().replace(stored(old), stored(f"{template}{{#{padding}#}}"))
+    )
+    return target
+
+
+def room_rate(room: Literal["Azure"]) -> str:
+    """Get the price of a room."""
+    return "price 40"
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +60,7 @@ def model(tmp_path_factory):
         patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         file = find_gguf("HuggingFaceTB/SmolLM2-135M-Instruct")
         patch.setenv("REACTGRAPH_CACHE", str(tmp_path_factory.mktemp("cache")))
-        return ChatLocal(model=str(file), n_ctx=1024, max_tokens=12).load()
+        return ChatLocal(model=str(file), n_ctx=1024, max_tokens=12, threads=1).load()
 
 
 def assert_idle(model):
@@ -97,9 +125,9 @@ def test_samples_share_one_reading_and_a_seed_repeats_them(model):
     assert [reply.text for reply in sample()] == [reply.text for reply in replies]
 
 
-def test_calls_with_one_opening_read_it_once(model):
-    opening = "Rain falls. " * 25
-    replies = model.batch([f"{opening}{n}" for n in range(3)], max_tokens=1)
+def test_calls_with_one_prefix_read_it_once(model):
+    prefix = "Rain falls. " * 25
+    replies = model.batch([f"{prefix}{n}" for n in range(3)], max_tokens=1)
     cached = sorted(r.usage_metadata["input_token_details"]["cache_read"] for r in replies)
     assert cached[0] < 75 < cached[1]
 
@@ -112,13 +140,17 @@ def test_instructions_are_restored_by_the_next_load(model, tmp_path, monkeypatch
 
     def ask_a_fresh_engine():
         paths.clear()
-        reply = ChatLocal(model=model.model, n_ctx=256).invoke(asked, max_tokens=3)
+        reply = ChatLocal(model=model.model, n_ctx=256, threads=1).invoke(
+            asked, max_tokens=3, cache_prefix=1
+        )
         engine._engines.pop((Path(model.model), 256)).close()
         assert reply.usage_metadata["input_token_details"]["cache_read"] > 64
         return reply.text, "/completion" in paths
 
-    answer, read_opening = ask_a_fresh_engine()
-    assert read_opening
+    model.invoke([*asked, AIMessage("Paris."), HumanMessage("Why?")], max_tokens=1)
+    assert not list(model._loaded_engine()._prompt_cache.folder.iterdir())
+    answer, read_prefix = ask_a_fresh_engine()
+    assert read_prefix
     assert ask_a_fresh_engine() == (answer, False)
     (saved,) = tmp_path.rglob("*.kv")
     saved.write_bytes(saved.read_bytes()[:5000])
@@ -132,8 +164,10 @@ def test_overflow(model, words):
 
 
 def test_what_it_cannot_do_is_refused(model):
-    with pytest.raises(TypeError, match="does not take: tools"):
-        model.invoke("Hi", tools=[])
+    with pytest.raises(TypeError, match="does not take: functions"):
+        model.invoke("Hi", functions=[])
+    with pytest.raises(ModelInvalidRequestError, match="does not support tools"):
+        model.bind_tools([room_rate]).invoke("Hi")
     with pytest.raises(ValueError, match="text only"):
         model.invoke(
             [HumanMessage([{"type": "image", "base64": "AA==", "mime_type": "image/png"}])]
@@ -142,7 +176,7 @@ def test_what_it_cannot_do_is_refused(model):
 
 def test_closing_a_stream_stops_generation(model):
     stream = model.stream("Sing.", **ENDLESS)
-    next(stream)
+    next(chunk for chunk in stream if chunk.text)
     stream.close()
     assert_idle(model)
 
@@ -166,14 +200,14 @@ def test_the_server_is_on_a_private_socket_and_wants_its_key(model):
 def test_ctrl_c_exits_cleanly_while_a_daemon_thread_generates(model, tmp_path):
     script = f"""
 import signal, threading
-from reactgraph import Budget, create_agent
 from reactgraph.models import ChatLocal
 signal.signal(signal.SIGINT, signal.default_int_handler)
-model = ChatLocal(model={model.model!r}, n_ctx=2048).bind(**{ENDLESS!r})
+model = ChatLocal(model={model.model!r}, n_ctx=2048, threads=1).bind(**{ENDLESS!r})
 threading.Thread(target=model.invoke, args=["Hum."], daemon=True).start()
 try:
     for chunk in model.stream("Sing."):
-        print(flush=True)
+        if chunk.text:
+            print(flush=True)
 except KeyboardInterrupt:
     raise SystemExit(130)
 """
@@ -196,15 +230,63 @@ def test_a_bias_changes_the_choice(model):
     assert model.invoke(question, **choice, logit_bias={"R": 100}).text == "Rome"
 
 
-def test_guided_steps_are_decoded_under_their_grammar(model):
-    def room_rate(room: Literal["Azure"], extras: list[bool] | None = None) -> str:
-        """Get the price of a room."""
-        return "price 40"
+def test_follow_up_questions_belong_to_the_call(model):
+    fruit = {"system": "Label it.", "examples": [["Apple", "fruit"]], "go_on_at": "fruit"}
+    classifiers = {"first": fruit, "second": fruit}
+    cases = {"x": {"first": "Pear", "second": "Plum"}, "y": {}}
+    follow_up = {"key": "a", "cases": cases, "classifiers": classifiers}
+    reply = model.invoke("Hi", grammar=r'root ::= "{\"a\":\"x\"}"', follow_up=follow_up)
+    assert reply.text == '{"a":"x"}'
+    assert reply.response_metadata["follow_up"] == {"first": "fruit", "second": "fruit"}
 
-    roomy = ChatLocal(model=model.model, n_ctx=2048, max_tokens=150)
-    agent = create_agent(roomy, [room_rate, Calculator()], budget=Budget(max_iterations=3))
-    result = agent.invoke("What do 3 nights in the room Azure cost?")
-    look_up, calculation = [step for step in result["steps"] if step["type"] == "action"]
-    assert look_up["args"]["room"] == "Azure"
-    assert sorted(calculation["args"]["expression"].split()[::2]) == ["3", "40"]
-    assert result["usage"]["model_calls"] == 3
+
+def test_the_engine_decodes_a_step_under_its_schema(model):
+    schema = {"properties": {"room": {"enum": ["Azure"], "pattern": "(?i)a"}}, "required": ["room"]}
+    shape = step_format([ToolSpec("room_rate", "", schema)], {"const": "Hi"}, long_thought=False)
+    reply = model.invoke("Hi", response_format=shape, logit_bias={'",': 30}, max_tokens=80)
+    step = json.loads(reply.text)
+    assert list(step)[:3] == ["thought", "still_to_do", "action"]
+    assert step.get("args") == {"room": "Azure"} or step["text"] == "Hi"
+
+
+@pytest.mark.parametrize("shows_calls", [True, False])
+def test_tools_go_through_the_models_own_template(model, tmp_path, shows_calls):
+    template = TEMPLATE.replace("CALLS", CALLS if shows_calls else "")
+    file = with_template(Path(model.model), template, tmp_path / "model.gguf")
+    own = ChatLocal(model=str(file), n_ctx=512, threads=1, max_tokens=60)
+    assert own.profile.get("tool_calling", False) is shows_calls
+    bound = own.bind_tools([room_rate], tool_choice="room_rate").bind(logit_bias={"<": 6})
+    earlier = AIMessage(
+        "", tool_calls=[{"name": "room_rate", "args": {"room": "Azure"}, "id": "1"}]
+    )
+    asked = [HumanMessage("Azure?"), earlier, ToolMessage("40", tool_call_id="1")]
+    asked += [AIMessage("40"), HumanMessage("Azure?")]
+    try:
+        first, *rest = bound.stream(asked)
+        for reply in (bound.invoke(asked), sum(rest, first)):
+            assert (reply.tool_calls[0]["name"], reply.tool_calls[0]["args"]) == (
+                "room_rate",
+                {"room": "Azure"},
+            )
+            assert reply.response_metadata["finish_reason"] == "tool_calls"
+            assert reply.usage_metadata["input_tokens"] > 60
+    finally:
+        engine._engines.pop((file, 512)).close()
+
+
+class Impatient(BaseCallbackHandler):
+    raise_error = True
+
+    def on_llm_new_token(self, token, **kwargs):
+        raise InterruptedError(token)
+
+
+@pytest.mark.parametrize("sync", [True, False])
+async def test_a_waiting_call_has_a_heartbeat_from_which_a_listener_stops_it(model, sync):
+    config = {"callbacks": [Impatient()]}
+    with model._loaded_engine()._room, pytest.raises(InterruptedError, match=r"^$"):
+        if sync:
+            model.invoke("Sing.", config, stream=True, **ENDLESS)
+        await model.ainvoke("Sing.", config, stream=True, **ENDLESS)
+    await asyncio.sleep(0.05)
+    assert_idle(model)

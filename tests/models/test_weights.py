@@ -1,6 +1,8 @@
 """Finding, downloading and converting weights, on tiny made-up files."""
 
+import hashlib
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -8,11 +10,16 @@ import gguf
 import huggingface_hub
 import numpy as np
 import pytest
+from huggingface_hub import constants
 
-from reactgraph.models import ChatLocal, convert
-from reactgraph.models.weights import find_gguf
+from reactgraph.models import ChatLocal
+from reactgraph.models.local import convert
+from reactgraph.models.local.weights import DEFAULT_SOURCE, find_gguf
+
+from support.loopback import LoopbackServer, Response, _Handler, json_response
 
 QUERY = np.repeat(np.arange(32, dtype=np.float32), 32).reshape(32, 32)  # row n holds n
+FILE_PATH = "/{repo_id}/resolve/{revision}/{filename}"
 CONFIG = {
     "model_type": "llama",
     "vocab_size": 49152,
@@ -40,24 +47,40 @@ def folder(tmp_path):
     return folder
 
 
+class Hub(LoopbackServer):
+    """Serves a folder as every repository but those in `closed`."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.closed = folder, []
+
+    def respond(self, request):
+        if any(name in request.path for name in self.closed):
+            return Response(status=403)
+        if request.path.startswith("/api/models/"):
+            siblings = [{"rfilename": file.name} for file in self.folder.iterdir()]
+            return json_response({"id": "any", "siblings": siblings})
+        if not (file := self.folder / request.path.rpartition("/")[2]).is_file():
+            return Response(status=404)
+        data = file.read_bytes()
+        headers = {"ETag": hashlib.sha256(data).hexdigest(), "X-Repo-Commit": "a" * 40}
+        headers["Content-Length"] = str(len(data))
+        return Response(data if request.method == "GET" else b"", headers=headers)
+
+    @property
+    def fetched(self):
+        downloads = (r for r in self.requests if r.method == "GET" and "/resolve/" in r.path)
+        return [request.path.rpartition("/")[2] for request in downloads]
+
+
 @pytest.fixture
-def hub(folder, monkeypatch):
-    """Serve `folder` as every repository, and record what is fetched."""
-    asked = []
-
-    def model_info(repo):
-        asked.append("listing")
-        return SimpleNamespace(
-            siblings=[SimpleNamespace(rfilename=f.name) for f in folder.iterdir()]
-        )
-
-    def download(repo, name):
-        asked.append(name)
-        return str(folder / name)
-
-    monkeypatch.setattr(huggingface_hub, "model_info", model_info)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    return asked
+def hub(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(_Handler, "do_HEAD", _Handler.do_GET, raising=False)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    with Hub(folder) as server:
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + FILE_PATH)
+        yield server
 
 
 def write_safetensors(folder, **config):
@@ -72,7 +95,7 @@ def write_safetensors(folder, **config):
 
 def write_ggufs(folder, *names):
     for name in names:
-        (folder / name).write_bytes(b"GGUF, but no more")
+        (folder / name).write_bytes(b"GGUF, but no more: " + name.encode())
 
 
 def test_conversion_interleaves_the_halves_of_each_head(folder):
@@ -95,13 +118,13 @@ def test_racing_callers_download_once_and_then_need_no_hub(folder, hub, capsys):
     write_safetensors(folder)
     with ThreadPoolExecutor() as pool:
         (found,) = set(pool.map(find_gguf, ["owner/tiny"] * 3))
-    assert hub.count("model.safetensors") == 1
+    assert hub.fetched.count("model.safetensors") == 1
     printed = capsys.readouterr()
     assert "Converting the model" in printed.err
     assert not printed.out
-    hub.clear()
+    hub.requests.clear()
     assert find_gguf("owner/tiny") == found
-    assert hub == []
+    assert hub.requests == []
 
 
 def test_an_interrupted_conversion_leaves_no_half_file(folder, cache, monkeypatch):
@@ -120,7 +143,7 @@ def test_another_family_is_refused_before_its_weights_are_fetched(folder, hub):
     write_safetensors(folder, model_type="qwen3")
     with pytest.raises(ValueError, match=r"owner/other has no GGUF file.*only SmolLM2"):
         find_gguf("owner/other")
-    assert "model.safetensors" not in hub
+    assert "model.safetensors" not in hub.fetched
 
 
 @pytest.mark.parametrize("kept", [0, 20, -100])
@@ -145,7 +168,7 @@ def test_only_the_chosen_gguf_is_fetched_and_only_once(folder, hub, variant, fet
     write_ggufs(folder, "m-F16-00001-of-00002.gguf", "m-F16-00002-of-00002.gguf")
     for _ in range(2):
         assert find_gguf(f"owner/m-GGUF{variant}").name == fetched[0]
-    assert sorted(hub) == ["listing", *fetched]
+    assert sorted(hub.fetched) == fetched
 
 
 def test_an_unknown_variant_lists_the_choices(folder, hub):
@@ -154,13 +177,46 @@ def test_an_unknown_variant_lists_the_choices(folder, hub):
         find_gguf("owner/m:Q2_K")
 
 
-def test_a_failed_download_is_one_line(monkeypatch):
-    def unreachable(repo):
-        raise RuntimeError("No route\nRequest 123")
-
-    monkeypatch.setattr(huggingface_hub, "model_info", unreachable)
-    with pytest.raises(OSError, match=r"Cannot download owner/m from Hugging Face \(No route\)"):
+def test_a_failed_download_is_one_line(hub):
+    hub.closed = ["owner/m"]
+    with pytest.raises(OSError, match=r"^Cannot download owner/m from Hugging Face \(403[^\n]*$"):
         find_gguf("owner/m")
+
+
+def test_the_default_is_its_published_file_and_the_size_is_said_first(folder, hub, capsys):
+    (folder / "SmolLM3-Q4_K_M.gguf").write_bytes(b"GGUF" * 500_000)
+    assert find_gguf(DEFAULT_SOURCE).name == "SmolLM3-Q4_K_M.gguf"
+    assert not any(DEFAULT_SOURCE in request.path for request in hub.requests)
+    assert "SmolLM3-Q4_K_M.gguf (2 MB) from ggml-org/SmolLM3-3B-GGUF" in capsys.readouterr().err
+
+
+def test_failing_that_it_is_converted_and_the_weights_are_not_kept(folder, hub, tmp_path):
+    hub.closed = ["-GGUF"]
+    write_safetensors(folder, model_type="smollm3", vocab_size=128256)
+    added = [{"id": 3, "content": "<think>", "special": False}]
+    tokenizer = json.loads((folder / "tokenizer.json").read_text()) | {"added_tokens": added}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    fields = gguf.GGUFReader(find_gguf(DEFAULT_SOURCE)).fields
+    assert fields["general.architecture"].contents() == "smollm3"
+    assert fields["tokenizer.ggml.tokens"].contents() == ["a", "b", "ab", "<think>"]
+    assert list(tmp_path.rglob("*.safetensors")) == [folder / "model.safetensors"]
+
+
+def test_a_full_disk_is_found_before_the_download(folder, hub, monkeypatch):
+    write_ggufs(folder, "m.gguf")
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=3))
+    with pytest.raises(OSError, match=r"The model needs .* is free"):
+        find_gguf("owner/m")
+    assert hub.fetched == []
+
+
+def test_what_another_program_downloaded_works_without_the_hub(folder, hub):
+    write_ggufs(folder, "m-Q8_0.gguf")
+    huggingface_hub.HfApi().hf_hub_download("owner/m", "m-Q8_0.gguf")
+    hub.closed = ["/"]
+    assert find_gguf("owner/m").name == "m-Q8_0.gguf"
+    with pytest.raises(OSError, match="Cannot download"):
+        find_gguf("owner/m:Q4_0")
 
 
 def test_unusable_folders_and_files_say_why(folder):

@@ -1,0 +1,59 @@
+"""The JSON Schema of a step, from which the engine builds its grammar."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from reactgraph.graphs.protocols.json import closed_object
+from reactgraph.graphs.protocols.step import ToolSpec
+
+REPLY = "reply"
+_THOUGHT_CHARS = 400
+_SHORT_TEXT = {"type": "string", "maxLength": 200}
+_SHAPE = ("type", "enum", "const", "required", "$ref")
+
+
+def step_format(
+    tools: Sequence[ToolSpec], answer_schema: dict[str, Any] | None, *, long_thought: bool
+) -> dict[str, Any]:
+    """A `response_format` that allows a call to any of `tools`, and always a reply."""
+    answer = dict(answer_schema or {"type": "string"})
+    definitions = dict(answer.pop("$defs", {}))
+    language = {"type": "string", "maxLength": 24}
+    actions = [{"action": {"const": REPLY}, "language": language, "text": answer}]
+    for tool in tools:
+        definitions |= {
+            name: _shape(each) for name, each in tool.parameters.get("$defs", {}).items()
+        }
+        call = {
+            "action": {"const": tool.name},
+            "args": _shape({"type": "object"} | tool.parameters),
+        }
+        actions.append(call)
+    thought = {"type": "string"} | ({} if long_thought else {"maxLength": _THOUGHT_CHARS})
+    schema = {
+        "anyOf": [
+            closed_object(thought=thought, still_to_do=_SHORT_TEXT, **action) for action in actions
+        ],
+        "$defs": definitions,
+    }
+    return {"type": "json_schema", "json_schema": {"name": "step", "schema": schema}}
+
+
+def _shape(schema: Any) -> dict[str, Any]:
+    """Keep only the shape. A grammar would bend a wrong value into a range or a pattern, where
+    the tool says what is wrong with it.
+    """
+    if not isinstance(schema, dict):
+        return {}
+    shape = {key: schema[key] for key in _SHAPE if key in schema}
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        shape["anyOf"] = [_shape(option) for option in options]
+    if "items" in schema:
+        shape["items"] = _shape(schema["items"])
+    if "properties" in schema:
+        shape["properties"] = {name: _shape(each) for name, each in schema["properties"].items()}
+    # Left open, the model adds keys of its own.
+    extras = schema.get("additionalProperties", False if "properties" in schema else None)
+    if extras is not None:
+        shape["additionalProperties"] = extras if isinstance(extras, bool) else _shape(extras)
+    return shape

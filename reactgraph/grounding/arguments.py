@@ -1,0 +1,91 @@
+"""Find the identifiers, addresses and numbers in a call's arguments that no source holds."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from reactgraph.grounding.claims import Source, find_support
+from reactgraph.grounding.figures import take_moments
+
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+", re.ASCII)
+_URL = re.compile(r"https?://\S+")
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w#./:-]+|\+?\d[\d-]{5,}", re.ASCII)
+_ARITHMETIC = re.compile(r"[\d\s.,()%^*/+-]+")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:[\d:.+Z-]+)?)?")
+# How programs name a parameter that holds an identifier: id, user_id, userIds, order_no.
+_ID_PARAMETER = re.compile(r"(?:^|_)(?i:ids?|uuid|no|number)$|[a-z](?:Ids?|IDs?|Number)$")
+# People write small counts as words, and no language's words are read here.
+_LARGEST_COUNT = 12
+_CONVERSION_FACTORS = {24, 60, 100, 365, 1000}
+
+
+class Value(NamedTuple):
+    text: str
+    is_identifier: bool
+
+
+def invented_values(args: Mapping[str, Any], sources: Sequence[Source]) -> list[Value]:
+    """Dates, times and free text are not checked, except for the email addresses in a text."""
+    values = list(dict.fromkeys(_values("", args)))
+    amounts = "; ".join(value.text for value in values if not value.is_identifier)
+    support = find_support(amounts, sources) if amounts else {}
+    return [
+        value
+        for value in values
+        if not (
+            _is_held(value.text, sources)
+            if value.is_identifier
+            else support.get(value.text, 0) is not None
+        )
+    ]
+
+
+def _values(name: str, value: Any) -> Iterator[Value]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _values(str(key), inner)
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from _values(name, inner)
+    elif value is not None and not isinstance(value, bool):
+        text = str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+        yield from _values_in(name, text, is_number=not isinstance(value, str))
+
+
+def _values_in(name: str, text: str, *, is_number: bool) -> Iterator[Value]:
+    if not text or _ISO_DATE.fullmatch(text) or not take_moments(text)[1].strip("\0"):
+        return
+    is_code = not is_number and (_URL.fullmatch(text) or _CODE.fullmatch(text))
+    if is_code or _ID_PARAMETER.search(name):
+        yield Value(text, is_identifier=True)
+    elif _ARITHMETIC.fullmatch(text):
+        numbers = _NUMBER.findall(text)
+        for number in numbers:
+            is_count = number.isdigit() and float(number) <= _LARGEST_COUNT
+            if not is_count and not (len(numbers) > 1 and float(number) in _CONVERSION_FACTORS):
+                yield Value(number, is_identifier=False)
+    else:
+        yield from (Value(address, is_identifier=True) for address in _EMAIL.findall(text))
+
+
+def _is_held(text: str, sources: Sequence[Source]) -> bool:
+    """Whether a source has `text` whole, whatever its case and separators, and not as an echo."""
+    parts = re.findall(r"\d+|[^\W\d_]+", re.sub(r"^https?://", "", _folded(text)))
+    pattern = _pattern(parts)
+    return any(
+        pattern.search(_folded(source.text)) and not pattern.search(_folded(source.echoes))
+        for source in sources
+    )
+
+
+def _pattern(parts: list[str]) -> re.Pattern[str]:
+    body = r"[\W_]{0,3}".join(map(re.escape, parts))
+    before = r"(?<!\d)" if body[:1].isdigit() else "(?<![a-z])"
+    after = r"(?!\d)" if body[-1:].isdigit() else "(?![a-z])"
+    return re.compile(before + body + after)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
