@@ -1,4 +1,4 @@
-"""GSM8K (Cobbe et al. 2021): direct, chain of thought, self-consistency, and ReAct.
+"""GSM8K (Cobbe et al. 2021): direct, chain of thought, self-consistency, ReAct, and auto.
 
 Run: python -m benchmarks.gsm8k QUESTIONS.jsonl
 """
@@ -16,7 +16,7 @@ NUMBER_ONLY = "Give the final answer as one number."
 
 
 def main(argv: Sequence[str] | None = None) -> Report:
-    parser = harness.options(__doc__, ["direct", "cot", "cot-sc", "react"], 40)
+    parser = harness.options(__doc__, ["direct", "cot", "cot-sc", "react", "auto"], 40)
     parser.add_argument("questions", type=Path)
     parser.add_argument("--samples", type=int, default=5, help="for cot-sc; default: 5")
     parser.add_argument("--steps", type=int, default=8, help="ReAct's model turns; default: 8")
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> Report:
     def build(strategy: str) -> Any:
         return create_agent(
             model,
-            [Calculator()] if strategy == "react" else [],
+            [Calculator()] if strategy in ("react", "auto") else [],
             system_prompt=NUMBER_ONLY,
             strategy=Strategy(strategy, args.samples),
             budget=Budget(max_iterations=args.steps),

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 
 import pytest
+from langchain_core.messages import AIMessage
 
 from benchmarks import code_checks, cpu_per_cycle, gsm8k, harness, hotpotqa, humaneval
 from benchmarks import tool_questions as questions
@@ -46,7 +47,9 @@ def lookup_in(style, port):
     blob = json.dumps({"action": "sea_distance", "action_input": arguments})
     return {
         "reactgraph": f"Action: sea_distance\nAction Input: {json.dumps(arguments)}",
-        "create_agent": call("sea_distance", **arguments),
+        "create_agent": AIMessage(
+            "", tool_calls=[{"name": "sea_distance", "args": arguments, "id": port}]
+        ),
         "agent_executor": f"```{blob}```",
         "smolagents": f"<code>print(sea_distance('Selmouth', '{port}'))</code>",
     }[style]
@@ -75,7 +78,7 @@ def test_every_contestant_recovers_from_a_tool_error(name):
     result = questions.CONTESTANTS[name](model, TOOLS, 6, 60)("How far?")
     assert (str(result["answer"]), result["stop_reason"]) == ("903", "answered")
     assert (result["usage"]["model_calls"], result["usage"]["tool_calls"]) == (3, 2)
-    assert "sailing distance" in f"{model.requests[0].text} {model.requests[0].tools}"
+    assert "sailing distance" in f"{model.requests[0].text} {model.requests[0].options}"
     assert "No port named 'Atlantis'" in model.requests[1].text
     assert "903 nautical miles" in model.requests[2].text
 

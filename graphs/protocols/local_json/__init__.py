@@ -53,10 +53,14 @@ class LocalJsonProtocol(JsonProtocol):
         own_examples = "\n\n".join(self.prompts.examples)
         self.system = SystemMessage(fill("json_local"))
         self._examples = [] if own_examples else self._as_turns(fill("json_local_examples"))
+        self._fixed_messages = 1 + len(self._examples)
+        if instructions.choose_strategy and not own_examples:
+            self._examples += self._as_turns(fill("json_local_auto"))
         schema = instructions.answer_schema
         self._setting = _joined(
             fill("examples", examples=own_examples) if own_examples else "",
             fill("json_local_tools", tools=describe_tools(self.tools) or "-"),
+            fill("json_local_choose_strategy") if instructions.choose_strategy else "",
             instructions.system_prompt or "",
             fill("answer_schema", schema=compact_json(schema)) if schema else "",
         )
@@ -122,7 +126,7 @@ class LocalJsonProtocol(JsonProtocol):
             "response_format": step_format(
                 tools, instructions.answer_schema, long_thought=instructions.choose_strategy
             ),
-            "cache_prefix": 1 + len(self._examples),
+            "cache_prefix": self._fixed_messages,
             "follow_up": veto_questions(instructions, list(map(self._undated, history))),
         }
 
