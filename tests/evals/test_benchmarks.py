@@ -130,7 +130,9 @@ def test_hotpotqa(run, tmp_path):
 def test_gsm8k(run, tmp_path):
     asked = write(tmp_path / "q.jsonl", {"question": "6 boxes of 7?", "answer": "42"})
     report = run(gsm8k, ScriptedModel(lambda _: "Final Answer: 42"), asked)
-    assert means(report, "numeric") == {"direct": 1, "cot": 1, "cot-sc": 1, "react": 1}
+    assert means(report, "numeric") == dict.fromkeys(
+        ["direct", "cot", "cot-sc", "react", "auto"], 1
+    )
     assert report.summary["cot-sc"]["total"]["model_calls"] == 5
 
 
