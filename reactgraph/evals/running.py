@@ -1,6 +1,7 @@
 """Put each question to each agent, and score the answers."""
 
 import inspect
+import logging
 import os
 import time
 import uuid
@@ -14,8 +15,9 @@ from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable
 
+from reactgraph.evals.calls import ANY_OTHER
 from reactgraph.evals.dataset import Example, Source, choose, load_examples
-from reactgraph.evals.fingerprints import scorer_fingerprint
+from reactgraph.evals.fingerprints import description, scorer_fingerprint
 from reactgraph.evals.log import Result, append, as_plain
 from reactgraph.evals.report import Report
 from reactgraph.evals.resuming import resume
@@ -27,6 +29,8 @@ from reactgraph.redaction import Redactor
 from reactgraph.trace.history import turns_in
 from reactgraph.trace.rows import plain_text
 from reactgraph.workers import in_thread
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 # A function takes the question, and gives the answer or a dict shaped like an agent's result.
@@ -126,9 +130,19 @@ def _check_scorers(scorers: Mapping[str, Scorer]) -> None:
 def _check_calls(
     examples: Sequence[Example], agents: Iterable[Agent], scorers: Iterable[str]
 ) -> None:
-    named = {call.name for each in examples for call in (*each.must_call, *each.must_not_call)}
-    if named and CALLS in scorers:
+    calls = {c.name: c for each in examples for c in (*each.must_call, *each.must_not_call)}
+    if not calls:
+        return
+    if CALLS in scorers:
         raise ValueError(f"The score {CALLS!r} is that of the rows' calls. Rename your scorer.")
+    offered = [description(agent).get("tools") for agent in agents]
+    if None in offered:
+        return
+    # Not an error: the tool may be an inner agent's, or one that this agent is spared.
+    tools = [tool["name"] for each in offered for tool in each or ()]
+    for name, call in calls.items():
+        if name != ANY_OTHER and not any(map(call.is_of, tools)):
+            logger.warning("The rows name %r, which is not among the tools: %s.", name, tools)
 
 
 def _run(

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 
 from reactgraph.graphs.messages import is_from_user, question_index, tags_of
 
-_NOTES = {"critique": "critique", "lesson": "lesson", "format_error": "format_error"}
+_NOTES = ("critique", "lesson", "format_error", "summary")
 
 
 def last_question(messages: Sequence[Any]) -> str | None:
@@ -54,7 +54,7 @@ def _steps(messages: Sequence[BaseMessage]) -> Iterator[dict[str, Any]]:
                 simulated=bool(tags_of(message).get("simulated")),
             )
         else:
-            kind = _NOTES.get(tags_of(message).get("kind", ""), "nudge")
-            yield step(kind, text=text)
+            kind = tags_of(message).get("kind")
+            yield step(kind if kind in _NOTES else "nudge", text=text)
             if kind == "critique":
                 attempt, iteration = attempt + 1, 0

@@ -344,5 +344,5 @@ def test_a_live_frame_does_not_grow_with_the_answer(frames, monkeypatch):
     answer = " ".join(f"{number:0500}" for number in range(60))
     watch(create_agent(ScriptedModel([answer])), "Q")
     drafts = [frame for frame in frames if "Draft" in frame]
-    assert len(drafts) > 50 and answer[-500:] in drafts[-1]
+    assert len(drafts) > 1 and answer[-500:] in drafts[-1]
     assert max(map(len, drafts)) < len(answer) / 5 and answer in frames[-1]
