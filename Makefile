@@ -31,7 +31,7 @@ lock: | $(UV)
 		--python-version 3.11 --no-header --no-annotate --output-file requirements.lock
 
 .venv/.demo: pyproject.toml requirements.lock | $(BIN)/python
-	$(INSTALL) --editable '.[local]'
+	$(INSTALL) --editable '.[local,documents]'
 	@touch $@
 
 .venv/.studio: pyproject.toml requirements.lock | $(BIN)/python

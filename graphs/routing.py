@@ -1,34 +1,24 @@
-"""The choices between nodes. "end" is `reflexion` where there is one, else `finish`."""
+"""The choices between nodes. With Reflexion, wire "finish" to `reflexion`."""
 
-from collections.abc import Callable
 from typing import Literal
 
-from reactgraph.graphs.runtime.internals import RunnableCallable
+from reactgraph.graphs.migration import status_of
 from reactgraph.graphs.state import State
 
 
-def _has_ended(state: State) -> bool:
-    return "answer" in state["turn"] or "stop" in state["turn"]
+def after_reason(state: State) -> Literal["act", "observe", "finish"]:
+    match status_of(state["turn"]):
+        case "acting":
+            return "act"
+        case "unreadable":
+            return "observe"
+        case _:
+            return "finish"
 
 
-def after_reason(state: State) -> Literal["actions", "unreadable", "end"]:
-    if _has_ended(state):
-        return "end"
-    return "unreadable" if "problem" in state["turn"] else "actions"
+def after_reflect(state: State) -> Literal["reason", "finish"]:
+    return "reason" if status_of(state["turn"]) == "reasoning" else "finish"
 
 
-def after_reflect(state: State) -> Literal["go on", "end"]:
-    return "end" if _has_ended(state) else "go on"
-
-
-def after_reflexion(state: State) -> Literal["retry", "end"]:
-    return "end" if _has_ended(state) else "retry"
-
-
-def as_edge(choose: Callable[[State], str]) -> RunnableCallable:
-    """Left to itself, LangGraph would trace each choice and, in async runs, give it a thread."""
-
-    async def achoose(state: State) -> str:
-        return choose(state)
-
-    return RunnableCallable(choose, achoose, name=choose.__name__, trace=False)
+def after_reflexion(state: State) -> Literal["reason", "finish"]:
+    return "reason" if status_of(state["turn"]) == "reasoning" else "finish"

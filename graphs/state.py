@@ -1,17 +1,16 @@
 """What a run holds and saves: plain data and messages only."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired, Self
+from typing import Annotated, Any, Literal, NotRequired, Self, get_args
 
 from langchain_core.messages import AnyMessage
-from langgraph.channels import DeltaChannel, LastValue, UntrackedValue
-from pydantic import BaseModel
-from pydantic_core import to_json, to_jsonable_python
+from langgraph.channels import DeltaChannel, LastValue
+from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
 from reactgraph.graphs.messages import append_messages
 
-THREAD_FORMAT = 1
+THREAD_FORMAT = 2
 
 StopReason = Literal[
     "answered",
@@ -19,16 +18,22 @@ StopReason = Literal[
     "loop",
     "token_budget",
     "cost_budget",
+    "context_window",
     "timeout",
     "format_errors",
     "max_attempts",
     "refused",
+    "halted",
 ]
+STOP_REASONS: tuple[StopReason, ...] = get_args(StopReason)
 STALLED: tuple[StopReason, ...] = ("max_iterations", "loop", "format_errors")
+
+# What comes next in a turn, or why it has ended. Routing reads nothing else.
+Status = Literal["reasoning", "acting", "unreadable"] | StopReason
 
 Mode = Literal["react", "direct", "cot", "cot-sc"]
 
-Status = Literal[
+CallStatus = Literal[
     "ok",
     "error",
     "timeout",
@@ -36,6 +41,7 @@ Status = Literal[
     "rejected",
     "unapproved",  # it needs approval, and the run cannot pause
     "invalid",  # unreadable, so it never ran
+    "skipped",  # a middleware or a node answered in its place
 ]
 
 
@@ -44,77 +50,170 @@ class Usage(TypedDict):
     tool_calls: int
     input_tokens: int
     output_tokens: int
+    cached_tokens: int
     cost: float | None
 
 
 class Outcome(TypedDict):
-    """What came of one call, on its way from `act` to `observe`."""
+    """How a tool call ended. What it returned is in its message."""
 
-    status: Status
-    text: str
+    status: CallStatus
     seconds: NotRequired[float]  # present when the tool was started
-    omitted: NotRequired[int]
-    artifact: NotRequired[Any]
+    uncertain: NotRequired[bool]  # an error after which it may still have taken effect
+    approved: NotRequired[bool]
     edited: NotRequired[dict[str, Any]]
     simulated: NotRequired[bool]
-    journalled: NotRequired[str]  # a stand-in: the journal has the outcome under this key
+    reused: NotRequired[bool]
 
 
 class View(TypedDict, total=False):
     """How the prompt departs from the log. Positions are message ids."""
 
     protocol: str  # after a fallback
+    paging: bool  # the tool that reads what was left out is on offer
+    unanswered: list[str]  # questions of turns that failed before any reply
+    stubs: list[str]  # those of them that were too long
     shrunk_before: str
     clipped: list[Any]  # [last id, characters]
     dropped_before: str
     thinking_after: str
 
 
-class Candidate(TypedDict):
-    answer: str
-    score: float | None
-    structured: Any
-
-
-class Turn(TypedDict, total=False):
-    """Working memory of one turn. Every checkpoint holds a copy, so it must stay small."""
-
-    format: int
-    date: str
-    seconds: float
-    stamp: float
-    mode: Mode
+class PromptState(TypedDict):
     view: View
-    attempt: int
-    iteration: int
-    # The length of the log at the last request, and the tokens of that request.
-    tokens: list[int]
-    longest_reply: int
+    # The last request: [length of the log, id of its last message, tokens].
+    size: list[Any] | None
+
+
+class Stall(TypedDict):
+    """The signs that an attempt is getting nowhere."""
+
     format_errors: int
     cycles: list[int]
     nudged: bool
-    lessons_in: list[str]
-    # Handed from one node to the next.
-    journal_at: str
-    problem: str
+
+
+class Clock(TypedDict):
+    seconds: float
+    stamp: float
+
+
+class Turn(TypedDict):
+    """Working memory of one turn. Every checkpoint holds a copy, so it must stay small."""
+
+    format: int
+    status: Status
+    date: str
+    mode: Mode
+    attempt: int
+    iteration: int
+    prompt: PromptState
+    stall: Stall
+    clock: Clock
+    longest_reply: int
+    # What a budget function chose. LangGraph forgets the context when a run is resumed.
+    budget: dict[str, Any] | None
+    user: str | None
+    # The id of the log's first message, by which a gap in the saved history shows.
+    origin: str | None
+    # The checkpoint that holds the journal of the current calls, and then how they ended.
+    journal_at: str | None
     outcomes: dict[str, Outcome]
-    answer: str
-    structured: Any
-    stop: StopReason
-    best: Candidate
+    # Steps that wait for hooks before they are streamed, and a checksum of the streamed answer.
+    unsent: int
+    drafted: int
+
+
+def new_turn(date: str, mode: Mode, view: View, origin: str | None, stamp: float) -> Turn:
+    return Turn(
+        format=THREAD_FORMAT,
+        status="reasoning",
+        date=date,
+        mode=mode,
+        attempt=1,
+        iteration=0,
+        prompt=PromptState(view=view, size=None),
+        stall=no_stall(),
+        clock=Clock(seconds=0, stamp=stamp),
+        longest_reply=0,
+        budget=None,
+        user=None,
+        origin=origin,
+        journal_at=None,
+        outcomes={},
+        unsent=0,
+        drafted=0,
+    )
+
+
+def no_stall() -> Stall:
+    return Stall(format_errors=0, cycles=[], nudged=False)
+
+
+def starting_over(mode: Mode, view: View) -> dict[str, Any]:
+    """The update of a turn that begins again with a fresh prompt and all its iterations."""
+    prompt = PromptState(view=view, size=None)
+    return {
+        "status": "reasoning",
+        "mode": mode,
+        "iteration": 0,
+        "stall": no_stall(),
+        "prompt": prompt,
+    }
+
+
+class TurnChannel(LastValue[Any]):
+    """A node writes only the keys of the turn that it changes. A write with "format" is whole."""
+
+    def update(self, values: Sequence[Any]) -> bool:
+        for value in values:
+            is_whole = "format" in value or not value or not self.is_available()
+            self.value = value if is_whole else {**self.value, **value}
+        return bool(values)
+
+
+class MessageLog(DeltaChannel[Any]):
+    """Saves only what is new, so that size grows linearly.
+
+    Loading replays the writes since the last snapshot. Snapshots come ever more seldom as the
+    log grows, so together they too stay in proportion to it.
+    """
+
+    _FEWEST_UPDATES = 256
+
+    @property
+    def snapshot_frequency(self) -> int:
+        return max(self._FEWEST_UPDATES, len(self.value) // 4 if self.is_available() else 0)
+
+    @snapshot_frequency.setter
+    def snapshot_frequency(self, _: int) -> None:
+        pass
+
+    # An `Overwrite` or a server's snapshot gets past the reducer, and may hold dicts.
+    def from_checkpoint(self, checkpoint: Any) -> Self:
+        channel = super().from_checkpoint(checkpoint)
+        channel.value = append_messages(channel.value, ())
+        return channel
+
+    def update(self, values: Sequence[Any]) -> bool:
+        is_updated = super().update(values)
+        if any(not isinstance(value, list) for value in values):
+            self.value = append_messages(self.value, ())
+        return is_updated
 
 
 def _append_steps(steps: list[Any], writes: Sequence[list[Any] | None]) -> list[Any]:
-    """The reducer. `None` starts a new turn."""
+    steps = list(steps)
     for write in writes:
-        steps = [] if write is None else steps + write
+        if write is None:  # how format 1 began a turn
+            steps = []
+        else:
+            steps += write
     return steps
 
 
-# Deltas keep the saved size linear; each snapshot would add a copy of the whole history.
-_SELDOM = 5000
-Messages = Annotated[list[AnyMessage], DeltaChannel(append_messages, snapshot_frequency=_SELDOM)]
-Steps = Annotated[list[dict[str, Any]], DeltaChannel(_append_steps, snapshot_frequency=_SELDOM)]
+Messages = Annotated[list[AnyMessage], MessageLog(append_messages)]
+Steps = Annotated[list[dict[str, Any]], DeltaChannel(_append_steps, snapshot_frequency=5000)]
 
 
 class Input(TypedDict):
@@ -126,22 +225,33 @@ class Output(Input):
     stop_reason: StopReason | None
     steps: Steps
     usage: Usage
+    thread_usage: Usage
     structured_response: NotRequired[Any]
 
 
 class State(Output):
-    turn: Turn
-    # From `act` to `observe` in memory. Saved, they would be two more copies of each result.
-    results: Annotated[dict[str, Outcome], UntrackedValue]
+    """The state of the graph. `turn` is the nodes' working memory."""
+
+    turn: Annotated[Turn, TurnChannel(dict)]
 
 
 def no_usage() -> Usage:
-    return Usage(model_calls=0, tool_calls=0, input_tokens=0, output_tokens=0, cost=None)
+    return Usage(
+        model_calls=0, tool_calls=0, input_tokens=0, output_tokens=0, cached_tokens=0, cost=None
+    )
 
 
-def new_turn(*, structured: bool) -> dict[str, object]:
-    cleared = ["answer", "stop_reason", "steps", *["structured_response"] * structured]
-    return {**dict.fromkeys(cleared), "usage": no_usage(), "turn": {}}
+def add_usage(first: Usage, second: Usage) -> Usage:
+    """The cost of a sum is known only if that of every call is."""
+    costs = [usage["cost"] for usage in (first, second) if usage["model_calls"]]
+    return Usage(
+        model_calls=first["model_calls"] + second["model_calls"],
+        tool_calls=first["tool_calls"] + second["tool_calls"],
+        input_tokens=first["input_tokens"] + second["input_tokens"],
+        output_tokens=first["output_tokens"] + second["output_tokens"],
+        cached_tokens=first["cached_tokens"] + second["cached_tokens"],
+        cost=None if not costs or None in costs else sum(cost or 0.0 for cost in costs),
+    )
 
 
 def plain(value: object) -> Any:
@@ -157,29 +267,3 @@ def plain(value: object) -> Any:
     if value is None or isinstance(value, float):
         return value
     return plain(to_jsonable_python(value, bytes_mode="base64", fallback=repr))
-
-
-class Validated(LastValue[Any]):
-    """A channel that is written and saved as plain data, and read as a Pydantic model."""
-
-    def __init__(self, typ: type[BaseModel], key: str = "structured_response") -> None:
-        super().__init__(typ, key)
-
-    def from_checkpoint(self, checkpoint: Any) -> Self:
-        channel = self.copy()
-        channel.value = checkpoint
-        return channel
-
-    def get(self) -> Any:
-        data = super().get()
-        if data is None:
-            return None
-        try:
-            return validate_json_data(self.typ, data)
-        except ValueError:
-            return data  # saved under an older model: the thread must still open
-
-
-def validate_json_data(model: type[BaseModel], data: object) -> BaseModel:
-    """Validate as JSON, in which a strict model takes a string for a date."""
-    return model.model_validate_json(to_json(data))

@@ -53,6 +53,10 @@ class Prompts:
     def fill(self, template: str, /, **values: object) -> str:
         return self._templates[template].safe_substitute(values)
 
+    def templates(self) -> dict[str, str]:
+        """The text of every template in force, by name."""
+        return {name: template.template for name, template in self._templates.items()}
+
     @cached_property
     def _templates(self) -> dict[str, Template]:
         built_in = _built_in("en") | _built_in(self.language)

@@ -1,5 +1,6 @@
 from .agent import create_agent as create_agent
 from .graphs.budget import Budget as Budget
+from .graphs.compiled.locks import ThreadBusyError as ThreadBusyError
 from .graphs.model.faults import ProviderError as ProviderError
 from .graphs.reflexion import Attempt as Attempt
 from .graphs.reflexion import Reflexion as Reflexion

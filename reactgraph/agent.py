@@ -1,125 +1,108 @@
 """`create_agent`: check the configuration, and build the graph."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable
-from langgraph.graph.state import CompiledStateGraph
+from langchain_core.messages import SystemMessage
+from langgraph.cache.base import BaseCache
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
-from pydantic import BaseModel
 
+from reactgraph.graph import Settings
 from reactgraph.graphs.budget import Budget
-from reactgraph.graphs.config import Setup
-from reactgraph.graphs.model.info import ModelInfo
-from reactgraph.graphs.protocols.base import Instructions
-from reactgraph.graphs.protocols.choice import choose_protocols
+from reactgraph.graphs.compiled.agent import Agent
+from reactgraph.graphs.config import BudgetLike, ProtocolName
 from reactgraph.graphs.react import build_graph
-from reactgraph.graphs.reflexion import Judge, Reflexion
-from reactgraph.graphs.runtime.compiled import Agent
-from reactgraph.graphs.strategies import FIRST_MODE, Strategy
-from reactgraph.graphs.tool_calls.toolbox import Toolbox, ToolLike
-from reactgraph.models import load_model
-from reactgraph.models.adopt import adopt
+from reactgraph.graphs.reflexion import Reflexion
+from reactgraph.graphs.strategies import Strategy
+from reactgraph.graphs.tool_calls.toolbox import Approvals, ToolLike
 from reactgraph.prompts import Prompts
+
+_LANGCHAIN_NODES = {"model": "reason", "tools": "act"}
 
 
 def create_agent(
     model: BaseChatModel | str,
-    tools: Iterable[ToolLike] = (),
+    tools: Iterable[ToolLike | dict[str, Any]] | None = (),
     *,
-    system_prompt: str | None = None,
-    protocol: Literal["auto", "native", "text", "json"] = "auto",
+    system_prompt: str | SystemMessage | None = None,
+    protocol: ProtocolName = "auto",
     strategy: str | Strategy = "react",
-    budget: Budget = Budget(),  # noqa: B008 - frozen
+    budget: BudgetLike = Budget(),  # noqa: B008 - frozen
     reflexion: Reflexion | None = None,
-    approve: Iterable[str] = (),
-    response_format: type[BaseModel] | None = None,
+    approve: Approvals = (),
+    middleware: Iterable[AgentMiddleware[Any, Any, Any]] = (),
+    response_format: Any = None,
     prompts: Prompts = Prompts(),  # noqa: B008 - frozen
+    state_schema: type[Any] | None = None,
     context_schema: type[Any] | None = None,
     checkpointer: Checkpointer = None,
     store: BaseStore | None = None,
+    interrupt_before: Sequence[str] | None = None,
+    interrupt_after: Sequence[str] | None = None,
+    debug: bool = False,
     name: str | None = None,
-) -> CompiledStateGraph[Any, Any, Any, Any]:
+    cache: BaseCache[Any] | None = None,
+    transformers: Sequence[Any] | None = None,
+) -> Agent:
     """Build a ReAct agent as a compiled LangGraph graph.
 
     Its input is a string or `{"messages": [...]}`. Its result has `messages`, `answer`,
-    `stop_reason`, `steps` and `usage`.
+    `stop_reason`, `steps`, `usage` and `thread_usage`.
 
     Args:
         model: A LangChain chat model, "provider:name", "local" or "local:PATH_OR_HUB_REPO".
-        tools: LangChain tools or plain functions, sync or async.
+        tools: LangChain tools, plain functions (sync or async), or a provider's own as dicts.
         system_prompt: Who the agent is. The protocol's own instructions follow it.
         protocol: How steps are exchanged with the model. "auto" suits the model.
         strategy: "react", "direct", "cot", "cot-sc", "react-cot-sc", "cot-sc-react" or "auto".
-        budget: The limits of each turn.
+        budget: The limits of each turn, or a function of LangGraph's `Runtime` that gives them.
         reflexion: Judge each attempt, and retry a failed one with a critique.
-        approve: Names of tools that wait for a person. Pausing needs a checkpointer.
-        response_format: A Pydantic model; the result's `structured_response` is an instance.
+        approve: The tools that wait for a person: names, or a mapping from a name to True or to
+            a function of the call's arguments. Pausing needs a checkpointer.
+        middleware: LangChain's `AgentMiddleware`.
+        response_format: A Pydantic model, dataclass, TypedDict or JSON schema, or LangChain's
+            `ToolStrategy` or `ProviderStrategy`. The result has `structured_response`.
         prompts: The language, worked examples and templates.
+        state_schema: Further keys of the state.
         context_schema: The type of the `context` that tools can read.
         checkpointer: Saves threads.
         store: Given to tools, and keeps Reflexion's lessons.
-        name: The graph's name in traces and host graphs.
+        interrupt_before, interrupt_after: Nodes at which to pause. LangChain's "model" and
+            "tools" mean `reason` and `act`.
+        name: The graph's name in traces and host graphs, and on its messages.
+        debug, cache, transformers: As in `StateGraph.compile`.
 
     Raises:
         ValueError, TypeError: The configuration is wrong.
     """
-    strategy = strategy if isinstance(strategy, Strategy) else Strategy(strategy)
-    system_prompt = getattr(system_prompt, "text", system_prompt)  # a SystemMessage will do
-    _require("system_prompt", system_prompt, str | None, "a string")
-    _require("budget", budget, Budget, "a Budget")
-    _require("prompts", prompts, Prompts, "a Prompts")
-    _require("reflexion", reflexion, Reflexion | None, "Reflexion(evaluator)")
-    if response_format is not None and not (
-        isinstance(response_format, type) and issubclass(response_format, BaseModel)
-    ):
-        raise TypeError(f"response_format must be a Pydantic model, not {response_format!r}.")
-    toolbox = Toolbox(tools, approve)
-    speaker = _speaker(model, budget)
-    evaluator = reflexion.evaluator if reflexion else None
-    judge_model = evaluator.model if isinstance(evaluator, Judge) else None
-    instructions = Instructions(
-        prompts,
-        toolbox.specs,
-        system_prompt,
-        response_format.model_json_schema() if response_format else None,
-        choose_strategy=strategy.name == "auto",
-    )
-    setup = Setup(
-        speaker=speaker,
-        protocols=choose_protocols(protocol, speaker, instructions),
-        toolbox=toolbox,
+    settings = Settings(
+        model,
+        tools,
+        system_prompt=system_prompt,
+        protocol=protocol,
+        strategy=strategy,
         budget=budget,
-        prompts=prompts,
-        strategy=strategy.name,
-        first_mode=FIRST_MODE[strategy.name],
-        samples=strategy.samples,
         reflexion=reflexion,
-        judge=_speaker(judge_model, replace(budget, context_window=None))
-        if judge_model
-        else speaker,
+        approve=approve,
+        middleware=middleware,
         response_format=response_format,
+        prompts=prompts,
+        state_schema=state_schema,
+        name=name,
     )
-    graph = build_graph(setup, context_schema).compile(
-        checkpointer, store=store, name=name or "reactgraph"
+    return build_graph(settings, context_schema).compile(
+        checkpointer,
+        store=store,
+        interrupt_before=_our_names(interrupt_before),
+        interrupt_after=_our_names(interrupt_after),
+        debug=debug,
+        cache=cache,
+        transformers=transformers,
     )
-    return Agent.adopt(graph, structured=response_format is not None)
 
 
-def _require(name: str, value: object, kind: Any, wanted: str) -> None:
-    if not isinstance(value, kind):
-        raise TypeError(f"{name} must be {wanted}, not {value!r}.")
-
-
-def _speaker(model: BaseChatModel | str, budget: Budget) -> ModelInfo:
-    _require("model", model, Runnable | str, 'a LangChain chat model, "provider:name" or "local"')
-    speaker = ModelInfo(load_model(model) if isinstance(model, str) else adopt(model), budget)
-    if budget.max_cost is not None and not speaker.pricing.known:
-        raise ValueError(
-            f"max_cost needs the price of {speaker.name or 'this model'}, which is unknown. Give "
-            'it in dollars per million tokens: Budget(prices={"input": 0.15, "output": 0.6}).'
-        )
-    return speaker
+def _our_names(nodes: Sequence[str] | None) -> Any:
+    return nodes if nodes in (None, "*") else [_LANGCHAIN_NODES.get(n, n) for n in nodes or ()]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
@@ -59,13 +59,17 @@ class Redactor:
 
     def data(self, value: Any) -> Any:
         """`value` with every string in its dicts and lists redacted."""
-        if isinstance(value, str):
-            return self(value)
-        if type(value) is dict:
-            return {key: self.data(item) for key, item in value.items()}
-        if type(value) in (list, tuple):
-            return type(value)(map(self.data, value))
-        return value
+        return map_strings(self, value)
+
+
+def map_strings(change: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if type(value) is dict:
+        return {key: map_strings(change, item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map_strings(change, item) for item in value)
+    return value
 
 
 def _is_secret(value: str) -> bool:

@@ -21,9 +21,9 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from reactgraph.agent import create_agent
 from reactgraph.extras import MissingExtraError
 from reactgraph.graphs.budget import Budget
+from reactgraph.graphs.compiled.agent import Agent
 from reactgraph.graphs.reflexion import Judge, Reflexion
-from reactgraph.graphs.runtime.compiled import Agent
-from reactgraph.graphs.runtime.effects import Flow, adrive, drive, wait
+from reactgraph.graphs.runtime import bridge
 from reactgraph.graphs.runtime.internals import ensure_config
 from reactgraph.models import choose_model, load_model
 from reactgraph.testing import ScriptedModel
@@ -126,35 +126,35 @@ class _Front(Agent):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Any]:
-        agent, kwargs = drive(self._choose(input, config, kwargs))
+        agent, kwargs = bridge.run_sync(self._choose(input, config, kwargs))
         yield from agent.stream(input, config, **kwargs)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        agent, kwargs = await adrive(self._choose(input, config, kwargs))
+        agent, kwargs = await bridge.run_async(self._choose(input, config, kwargs))
         async with aclosing(
             cast(AsyncGenerator[Any, None], agent.astream(input, config, **kwargs))
         ) as run:
             async for part in run:
                 yield part
 
-    def _choose(
+    async def _choose(
         self, input: Any, config: RunnableConfig | None, kwargs: dict[str, Any]
-    ) -> Flow[tuple[Graph, dict[str, Any]]]:
+    ) -> tuple[Graph, dict[str, Any]]:
         config = ensure_config(self.config, config)
         values = {**config["configurable"], **dict(kwargs.get("context") or {})}
         if input is None:
-            values = (yield from self._saved(config)) | values
+            values = await self._saved(config) | values
         elif isinstance(input, Command):  # a decision belongs to the agent that asked for it
-            values |= yield from self._saved(config)
+            values |= await self._saved(config)
         try:
             settings = cast(type[Settings], self.context_schema).model_validate(values)
         except ValidationError as error:
             problems = (f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
             raise ValueError(f"Wrong settings. {'; '.join(problems)}.") from None
         try:
-            agent = yield from wait(partial(_build, settings), None)
+            agent = await bridge.call(partial(_build, settings), None)
         except MissingExtraError as error:  # a server shows its client no ImportError's text
             raise ValueError(str(error)) from error
         return (
@@ -162,12 +162,14 @@ class _Front(Agent):
             kwargs | {"context": settings},
         )
 
-    def _saved(self, config: RunnableConfig) -> Flow[dict[str, Any]]:
+    async def _saved(self, config: RunnableConfig) -> dict[str, Any]:
         """The settings of the turn that this run continues."""
-        saver = self._resolve_checkpointer(config)
+        saver = self.saver_for(config)
         if saver is None or "thread_id" not in config["configurable"]:
             return {}
-        last = yield from wait(partial(saver.get_tuple, config), partial(saver.aget_tuple, config))
+        last = await bridge.call(
+            partial(saver.get_tuple, config), partial(saver.aget_tuple, config)
+        )
         saved: dict[str, Any] = json.loads(str(last.metadata.get(_SAVED, "{}"))) if last else {}
         if saved.pop("format", _SAVED_FORMAT) > _SAVED_FORMAT:
             raise ValueError("This thread was saved by a newer reactgraph. Upgrade to resume it.")

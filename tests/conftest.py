@@ -14,7 +14,7 @@ pytest_plugins = ["support.postgres"]
 
 
 @pytest.fixture(autouse=True)
-def _no_personal_settings(request, monkeypatch):
+def _no_personal_settings(request, monkeypatch, tmp_path_factory):
     """Keep a developer's keys, proxies and settings away from the tests."""
     if request.node.get_closest_marker("live"):
         return
@@ -23,3 +23,5 @@ def _no_personal_settings(request, monkeypatch):
         if is_setting or name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
+    monkeypatch.setenv("REACTGRAPH_EMBEDDINGS", "none")
+    monkeypatch.setenv("REACTGRAPH_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))

@@ -42,6 +42,10 @@ class _Arguments(BaseModel):
         return ", ".join(map(str, to)) if isinstance(to, list) else to
 
 
+class _DoubtfulError(ToolException):
+    outcome_unknown = True  # so the agent does not send it again
+
+
 class SendEmail(BaseTool):
     """A setting that is not given is read from its variable: `host` from REACTGRAPH_SMTP_HOST."""
 
@@ -156,7 +160,7 @@ class SendEmail(BaseTool):
             problem = f"the server said {_reply(error.smtp_code, error.smtp_error)}. Tell the user."
         except OSError as error:
             if sending:
-                raise ToolException(
+                raise _DoubtfulError(
                     "The connection broke, so the email may or may not have been sent. "
                     "Do not send it again. Tell the user."
                 ) from None

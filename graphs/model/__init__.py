@@ -1,1 +1,1 @@
-"""Talking to the model: prompts, calls, failures and replies."""
+"""One model call: the prompt, retries, provider faults, streaming and usage."""

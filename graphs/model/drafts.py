@@ -1,87 +1,56 @@
 """Stream the answer as the model writes it, and withdraw a draft that was no answer."""
 
-import json
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import suppress
-from typing import Any, TypeVar
-from uuid import UUID
+import zlib
+from uuid import uuid4
 
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage
-from langchain_core.messages.tool import invalid_tool_call
-from langchain_core.utils.json import parse_partial_json
+from langchain_core.messages import AIMessageChunk
+from langgraph.graph.message import push_message
 
-T = TypeVar("T")
+from reactgraph.graphs.runtime.internals import message_streams
+from reactgraph.graphs.runtime.node import NodeRuntime
 
-# Set in `configurable` when someone listens to the "custom" stream.
-WANTS_DRAFTS = "__reactgraph_drafts"
+
+def checksum(text: str) -> int:
+    """0 for no text."""
+    return zlib.crc32(text.encode(errors="replace")) | 1 if text else 0
 
 
 class Draft:
-    """The answer text that listeners have been sent and that still stands."""
+    """The answer text that listeners have been sent and that still stands.
 
-    def __init__(self, emit: Callable[[dict[str, Any]], None]) -> None:
-        self._emit = emit
-        self.sent = ""
+    Attributes:
+        message_id: Under which the "messages" stream has had it.
+    """
 
-    def become(self, text: str) -> None:
-        if not text.startswith(self.sent):
+    def __init__(self, runtime: NodeRuntime, standing: int) -> None:
+        """`standing` is the checksum of what an earlier node left on the stream."""
+        self._emit = runtime.graph.stream_writer if runtime.invocation.wants_drafts else None
+        self._has_chat = bool(message_streams(runtime.config))
+        self._standing = standing
+        self._sent = self._chatted = ""
+        self.message_id: str | None = None
+
+    def is_wanted(self, *, in_chat: bool) -> bool:
+        return self._emit is not None or (in_chat and self._has_chat)
+
+    def become(self, text: str, *, in_chat: bool = False) -> None:
+        """`in_chat` is for protocols whose own tokens are kept off the "messages" stream."""
+        if in_chat and self._has_chat:
+            self._chat(text)
+        if self._emit is None or (self._standing and self._standing == checksum(text)):
+            return
+        if self._standing or not text.startswith(self._sent):
             self._emit({"type": "withdraw"})
-            self.sent = ""
-        if text != self.sent:
-            self._emit({"type": "answer_delta", "text": text[len(self.sent) :]})
-            self.sent = text
+            self._standing, self._sent = 0, ""
+        if text != self._sent:
+            self._emit({"type": "answer_delta", "text": text[len(self._sent) :]})
+            self._sent = text
 
-
-class TokenListener(BaseCallbackHandler):
-    """Feeds one model call's tokens to a draft."""
-
-    run_inline = True
-
-    def __init__(self, draft: Draft, answer_in: Callable[[str], str]) -> None:
-        self._draft = draft
-        self._answer_in = answer_in
-        self._reply = ""
-        self._read = 0
-        self.is_open = True
-
-    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
-        self._reply += chunk.message.text if chunk is not None else str(token)
-        # Each reading covers the whole reply, so a very long one is read less often.
-        if self.is_open and len(self._reply) > self._read * 1.002:
-            self._read = len(self._reply)
-            self._draft.become(self._answer_in(self._reply).strip())
-
-    # LangChain streams a call when a handler has these two methods.
-    def tap_output_iter(self, run_id: UUID, output: Iterator[T]) -> Iterator[T]:
-        return output
-
-    def tap_output_aiter(self, run_id: UUID, output: AsyncIterator[T]) -> AsyncIterator[T]:
-        return output
-
-
-class CallListener(BaseCallbackHandler):
-    """Keeps streamed arguments as they came. LangChain completes broken JSON by guessing."""
-
-    run_inline = True
-
-    def __init__(self) -> None:
-        self._calls: dict[object, list[str]] = {}
-
-    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
-        for piece in getattr(getattr(chunk, "message", None), "tool_call_chunks", ()):
-            index = len(self._calls) if piece["index"] is None else piece["index"]
-            self._calls.setdefault(index, []).append(piece["args"] or "")
-
-    def without_guesses(self, reply: AIMessage) -> AIMessage:
-        whole, broken = list(reply.tool_calls), list(reply.invalid_tool_calls)
-        for raw in map("".join, self._calls.values()):
-            with suppress(ValueError):
-                json.loads(raw or "{}", strict=False)
-                continue
-            with suppress(ValueError, StopIteration):
-                guess = parse_partial_json(raw)
-                call = next(call for call in whole if call["args"] == guess)
-                whole.remove(call)
-                broken.append(invalid_tool_call(name=call["name"], args=raw, id=call["id"]))
-        return reply.model_copy(update={"tool_calls": whole, "invalid_tool_calls": broken})
+    def _chat(self, text: str) -> None:
+        if not text.startswith(self._chatted):  # a chat cannot take words back
+            self._chatted, self.message_id = "", None
+        if text != self._chatted:
+            self.message_id = self.message_id or str(uuid4())
+            chunk = AIMessageChunk(content=text[len(self._chatted) :], id=self.message_id)
+            push_message(chunk, state_key=None)
+            self._chatted = text

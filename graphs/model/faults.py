@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from langchain_core import exceptions
 
+from reactgraph.graphs.state import no_usage
+
 Fault = Literal[
     "bad_key",
     "quota",
@@ -44,18 +46,40 @@ class ProviderError(exceptions.ModelError):
     """A model call failed for good. A saved thread can be resumed once the cause is mended.
 
     `kind` is "bad_key", "quota", "unavailable", "overflow", "unsupported" or "rejected".
+    `usage` and `steps` are what the turn had spent and done.
     """
 
     def __init__(self, message: str, kind: str = "rejected") -> None:
         super().__init__(message)
         self.kind = kind
+        self.is_retryable = kind == "unavailable"
+        self.usage = no_usage()
+        self.steps: list[dict[str, Any]] = []
+
+
+class RequestError(Exception):
+    """A model call failed. The caller works around it, or raises `public()`.
+
+    Attributes:
+        original: The client's own exception, unless it quotes a secret.
+    """
+
+    def __init__(self, fault: Fault, detail: str, original: Exception | None = None) -> None:
+        super().__init__(detail)
+        self.fault = fault
+        self.original = original
+
+    def public(self) -> ProviderError:
+        lead = _EXPLANATION.get(self.fault, "The provider rejected the request")
+        kind = "rejected" if self.fault == "stale_thinking" else self.fault
+        return ProviderError(f"{lead}: {' '.join(str(self).split())[:600]}", kind)
 
 
 def classify(error: Exception) -> Fault | None:
     """None for an exception that is not a provider's."""
     status = getattr(error, "status_code", None)
     text = f"{error} {getattr(error, 'code', '')}"[:4000].lower()
-    if isinstance(error, exceptions.ContextOverflowError):
+    if isinstance(error, exceptions.ContextOverflowError) or status == 413:
         return "overflow"
     if status == 401 or isinstance(error, exceptions.ModelAuthenticationError):
         return "bad_key"
@@ -73,12 +97,6 @@ def classify(error: Exception) -> Fault | None:
     if isinstance(status, int):
         return "unavailable" if status in (408, 409, 429) or status >= 500 else "rejected"
     return "unavailable" if getattr(error, "is_retryable", False) else "rejected"
-
-
-def explain(fault: Fault, detail: str) -> ProviderError:
-    lead = _EXPLANATION.get(fault, "The provider rejected the request")
-    kind = "rejected" if fault == "stale_thinking" else fault
-    return ProviderError(f"{lead}: {' '.join(detail.split())[:600]}", kind)
 
 
 def retry_delay(error: Exception, failures: int) -> float:

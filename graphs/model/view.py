@@ -1,48 +1,186 @@
-"""The prompt is a view of the log: well paired, dated, and compacted when it must be."""
+"""The prompt is a view of the log: summed up, well paired, dated, and cut where it must be."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from reactgraph.graphs.budget import estimate_text, estimate_tokens
-from reactgraph.graphs.messages import cancelled, is_from_user, question_index, tags_of
-from reactgraph.graphs.protocols.thinking import without_call_blocks, without_thinking
+from reactgraph.graphs.messages import TAG, is_from_user, question_index, tags_of, text_of
+from reactgraph.graphs.model.pairing import paired, with_calls
+from reactgraph.graphs.protocols.thinking import without_thinking
 from reactgraph.graphs.state import View
+from reactgraph.graphs.steps import cut
+from reactgraph.graphs.tokens import estimate_tokens
 from reactgraph.prompts import Prompts
 
-_SHRUNK_CHARS = 200
+SHRUNK_CHARS = 200
+_CUTS = ("stubs", "shrunk_before", "clipped", "dropped_before")
 
 
-def history(
-    log: Sequence[BaseMessage], view: View, date: str, prompts: Prompts
-) -> list[BaseMessage]:
-    """The messages that the model sees, after the system prompt."""
-    shown = _paired(_current_attempts(log, date, prompts))
-    return _compacted(shown, view, prompts) if view else shown
+@dataclass(frozen=True)
+class Prompt:
+    """What the model sees of the log, after the system prompt.
+
+    Attributes:
+        limit: The most characters of one result.
+        pager: The name of the tool that reads what is left out, if the model can have tools.
+        size: The last request, as in `PromptState`, while this prompt only extends it.
+    """
+
+    log: Sequence[BaseMessage]
+    view: View
+    date: str
+    prompts: Prompts
+    limit: int
+    pager: str | None
+    size: Sequence[Any] | None = None
+
+    def changed(self, **view: Any) -> "Prompt":
+        """With another view, and no thinking so far: its signatures cover the old prompt."""
+        return replace(self, view=afresh({**self.view, **view}, self.log), size=None)  # type: ignore[typeddict-item]
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        return self._shown[0]
+
+    @property
+    def leaves_out(self) -> bool:
+        return self._shown[2] or any(key in self.view for key in _CUTS)
+
+    def tokens(self, overhead: int) -> int:
+        """The expected size: that of the last request, and what was logged since."""
+        if self.size is not None:
+            logged, last_id, tokens = self.size
+            if logged <= len(self.log) and self.log[logged - 1].id == last_id:
+                added = (self._bounded(message) for message in self.log[logged:])
+                return int(tokens) + estimate_tokens(added)
+        return overhead + estimate_tokens(self.messages)
+
+    def dated(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """Give each question the date on which it was asked."""
+        dates, messages = self._shown[1], list(messages)
+        for index, message in enumerate(messages):
+            if message.type == "human" and message.id in dates:
+                messages[index] = _dated(message, self.prompts.fill("date", date=dates[message.id]))
+        return messages
+
+    @cached_property
+    def _shown(self) -> tuple[list[BaseMessage], Mapping[str | None, str], bool]:
+        """The messages, the date of each question, and whether anything is summed up or cut."""
+        shown: list[BaseMessage] = []
+        dates: dict[str | None, str] = {}
+        question, summary, is_cut = -1, None, False
+        for message in self.log:
+            kind = message.type
+            if kind == "tool":
+                bounded = self._bounded(message)
+                is_cut, message = is_cut or bounded is not message, bounded
+            elif tags := message.additional_kwargs.get(TAG):
+                if "date" in tags and question >= 0:
+                    dates[shown[question].id] = tags["date"]
+                if tags.get("kind") == "summary":
+                    summary = message
+                    continue
+                if tags.get("kind") == "critique":  # it replaces the attempt before it
+                    attempt = shown[question + 1 :]
+                    shown[question + 1 :] = [
+                        each for each in attempt if tags_of(each).get("kind") == "lesson"
+                    ]
+            if kind == "human" and is_from_user(message):
+                question = len(shown)
+            shown.append(message)
+        if question >= 0:
+            dates[shown[question].id] = self.date
+        shown = paired(_after(summary, shown) if summary else shown)
+        return self._compacted(shown) if self.view else shown, dates, is_cut or bool(summary)
+
+    def _bounded(self, message: BaseMessage) -> BaseMessage:
+        content = message.content
+        if message.type != "tool" or (isinstance(content, str) and len(content) <= self.limit):
+            return message
+        return self._shortened(message, self.limit, always=True)
+
+    @cached_property
+    def _positions(self) -> dict[str | None, int]:
+        return {message.id: index for index, message in enumerate(self.log)}
+
+    def _shortened(self, message: BaseMessage, limit: int, *, always: bool = False) -> BaseMessage:
+        position = self._positions.get(message.id)
+        text = text_of(message if position is None else self.log[position])
+        limit = min(limit, self.limit)
+        if len(text) <= limit and (always or isinstance(message.content, str)):
+            return message
+        short = cut(text, limit, self.prompts)
+        if self.pager and position is not None and short != text:
+            offer = self.prompts.fill("read_on", tool=self.pager, message=position + 1, start=limit)
+            short = f"{short}\n{offer}"
+        if not always and isinstance(message.content, str) and len(short) >= len(message.content):
+            return message
+        blocks = () if isinstance(message.content, str) or not always else message.content
+        media = [each for each in blocks if isinstance(each, dict) and each.get("type") != "text"]
+        content = [{"type": "text", "text": short}, *media] if media else short
+        return message.model_copy(update={"content": content})
+
+    def _compacted(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        view, position = self.view, {message.id: index for index, message in enumerate(messages)}
+        clipped_id, clipped_chars = view.get("clipped", ("", 0))
+        clipped_until = position.get(clipped_id, -1)
+        shrunk_before = position.get(view.get("shrunk_before", ""), 0)
+        dropped_before = position.get(view.get("dropped_before", ""), 0)
+        thinking_after = position.get(view.get("thinking_after", ""), -1)
+        # The question of the turn in which the cut falls stays, and so does its critique.
+        question = question_index(messages[: dropped_before + 1])
+        kept: list[BaseMessage] = []
+        for index, message in enumerate(messages):
+            if index < dropped_before:
+                kind = tags_of(message).get("kind")
+                stays = kind == "summary" or (kind == "critique" and index > question)
+                if not (stays or index == question or message.type == "system"):
+                    continue
+            elif index == dropped_before > 0:
+                kept.append(HumanMessage(self.prompts.fill("left_out"), additional_kwargs=_NOTE))
+            limits = [SHRUNK_CHARS] * (index < shrunk_before)
+            limit = min(limits + [clipped_chars] * (index <= clipped_until), default=None)
+            if isinstance(message, AIMessage):
+                message = without_thinking(message) if index <= thinking_after else message
+                message = message if limit is None else self._with_short_arguments(message, limit)
+            elif message.type == "tool" and limit is not None:
+                message = self._shortened(message, limit)
+            elif message.id in view.get("stubs", ()):
+                message = self._shortened(message, SHRUNK_CHARS)
+            kept.append(message)
+        return kept
+
+    def _with_short_arguments(self, reply: AIMessage, limit: int) -> AIMessage:
+        limit = max(limit, 3 * SHRUNK_CHARS)
+
+        def short(value: Any) -> Any:
+            text = value if isinstance(value, str) else str(value)
+            return value if len(text) <= limit else cut(text, limit, self.prompts)
+
+        calls = [
+            {**call, "args": {name: short(value) for name, value in call["args"].items()}}
+            for call in reply.tool_calls
+        ]
+        return with_calls(reply, calls) if calls else reply
 
 
-def _current_attempts(log: Sequence[BaseMessage], date: str, prompts: Prompts) -> list[BaseMessage]:
-    """Drop what a critique replaced, and give each question the date on which it was asked."""
-    shown: list[BaseMessage] = []
-    dates: dict[int, str] = {}
-    question = -1
-    for message in log:
-        if message.additional_kwargs:
-            tags = tags_of(message)
-            if "date" in tags:
-                dates[question] = tags["date"]
-            if tags.get("kind") == "critique":
-                attempt = shown[question + 1 :]
-                shown[question + 1 :] = [m for m in attempt if tags_of(m).get("kind") == "lesson"]
-        if message.type == "human" and is_from_user(message):
-            question = len(shown)
-        shown.append(message)
-    dates[question] = date
-    for index, day in dates.items():
-        if index >= 0:
-            shown[index] = _dated(shown[index], prompts.fill("date", date=day))
-    return shown
+_NOTE = {TAG: {"kind": "left_out"}}
+
+
+def afresh(view: View, log: Sequence[BaseMessage]) -> View:
+    """Drop all thinking so far: its signatures cover a prompt that is about to change."""
+    last = next((message for message in reversed(log) if message.type == "ai"), None)
+    return {**view, "thinking_after": last.id or ""} if last else view
+
+
+def _after(summary: BaseMessage, shown: list[BaseMessage]) -> list[BaseMessage]:
+    """The summary in place of the turns that it covers."""
+    until = tags_of(summary)["until"]
+    start = next((index for index, message in enumerate(shown) if message.id == until), 0)
+    return [*(each for each in shown[:start] if each.type == "system"), summary, *shown[start:]]
 
 
 def _dated(question: BaseMessage, line: str) -> HumanMessage:
@@ -52,133 +190,3 @@ def _dated(question: BaseMessage, line: str) -> HumanMessage:
     else:
         content = [{"type": "text", "text": line}, *question.content] if line else question.content
     return HumanMessage(content, id=question.id, name=question.name)
-
-
-def _paired(messages: list[BaseMessage]) -> list[BaseMessage]:
-    """Follow each call with exactly one result, whatever state the thread was left in."""
-    if _is_paired(messages):
-        return messages
-    results: dict[tuple[int, str], BaseMessage] = {}
-    made_at: dict[str | None, int] = {}
-    for index, message in enumerate(messages):
-        if isinstance(message, AIMessage):
-            made_at.update((call["id"], index) for call in message.tool_calls)
-        elif isinstance(message, ToolMessage) and message.tool_call_id in made_at:
-            results.setdefault((made_at[message.tool_call_id], message.tool_call_id), message)
-    paired: list[BaseMessage] = []
-    used: set[str] = set()
-    for index, message in enumerate(messages):
-        if isinstance(message, AIMessage):
-            calls = {call["id"]: call for call in message.tool_calls if call["id"]}
-            ids = {old: f"{old}_{index}" if old in used else old for old in calls}
-            used.update(calls)
-            paired.append(_with_calls(message, [{**calls[old], "id": ids[old]} for old in calls]))
-            for old, call in calls.items():
-                result = results.get((index, old)) or cancelled(call, message)
-                paired.append(result.model_copy(update={"tool_call_id": ids[old]}))
-        elif not isinstance(message, ToolMessage):
-            paired.append(message)
-    return paired
-
-
-def _with_calls(reply: AIMessage, calls: list[Any]) -> AIMessage:
-    if calls == reply.tool_calls and not reply.invalid_tool_calls:
-        return reply
-    repairs = {
-        "content": without_call_blocks(reply),
-        "tool_calls": calls,
-        "invalid_tool_calls": [],
-        "additional_kwargs": {
-            k: v for k, v in reply.additional_kwargs.items() if k != "tool_calls"
-        },
-    }
-    return reply.model_copy(update=repairs)
-
-
-def _is_paired(messages: Sequence[Any]) -> bool:
-    made: list[str] = []
-    answered = 0
-    for message in messages:
-        kind = message.type
-        if kind == "tool":
-            if answered == len(made) or made[answered] != message.tool_call_id:
-                return False
-            answered += 1
-        elif answered < len(made) or (kind == "ai" and message.invalid_tool_calls):
-            return False
-        elif kind == "ai":
-            for call in message.tool_calls:
-                made.append(call["id"])
-    return answered == len(made) == len(set(made))
-
-
-def _compacted(messages: list[BaseMessage], view: View, prompts: Prompts) -> list[BaseMessage]:
-    position = {message.id: index for index, message in enumerate(messages)}
-    clipped_id, clipped_chars = view.get("clipped", ("", 0))
-    clipped_until = position.get(clipped_id, -1)
-    shrunk_before = position.get(view.get("shrunk_before", ""), 0)
-    dropped_before = position.get(view.get("dropped_before", ""), 0)
-    thinking_after = position.get(view.get("thinking_after", ""), -1)
-    # The question of the turn in which the cut falls stays, and so does its critique.
-    question = question_index(messages[: dropped_before + 1])
-    kept: list[BaseMessage] = []
-    for index, message in enumerate(messages):
-        if index < dropped_before:
-            is_critique = index > question and tags_of(message).get("kind") == "critique"
-            if index == question or is_critique or message.type == "system":
-                kept.append(message)
-        elif isinstance(message, AIMessage) and index <= thinking_after:
-            kept.append(without_thinking(message))
-        elif isinstance(message, ToolMessage) and index < shrunk_before:
-            kept.append(_shortened(message, _SHRUNK_CHARS, prompts))
-        elif isinstance(message, ToolMessage) and index <= clipped_until:
-            kept.append(_shortened(message, clipped_chars, prompts))
-        else:
-            kept.append(message)
-    return kept
-
-
-def _shortened(result: ToolMessage, limit: int, prompts: Prompts) -> ToolMessage:
-    text = result.text
-    short = prompts.fill("cut", text=text[:limit], omitted=len(text) - limit)
-    return result.model_copy(update={"content": short}) if len(short) < len(text) else result
-
-
-def afresh(view: View, log: Sequence[BaseMessage]) -> View:
-    """Drop all thinking so far: its signatures cover a prompt that is about to change."""
-    return {**view, "thinking_after": log[-1].id or ""}
-
-
-def compact(
-    log: Sequence[BaseMessage], view: View, date: str, prompts: Prompts, tokens: int
-) -> View | None:
-    """A view that comes as near to `tokens` as it can, or None when nothing more can go."""
-    shown = history(log, view, date, prompts)
-    before = size = estimate_tokens(shown)
-    while size > tokens and (tighter := _tighten(shown, view, size)):
-        view = tighter
-        shown = history(log, view, date, prompts)
-        size = estimate_tokens(shown)
-    return afresh(view, log) if size < before else None
-
-
-def _tighten(shown: list[BaseMessage], view: View, size: int) -> View | None:
-    """The least harmful next cut: old results, then a huge new one, then whole old groups."""
-    replies = [i for i, message in enumerate(shown) if message.type == "ai"]
-    if not replies:
-        return None
-    newest = max(replies[-1], question_index(shown))
-    if view.get("shrunk_before") != shown[newest].id:
-        return {**view, "shrunk_before": shown[newest].id or ""}
-    results = [message for message in shown[newest:] if message.type == "tool"]
-    longest = max((message.text for message in results), key=len, default="")
-    starts = [i for i, m in enumerate(shown) if i > replies[0] and i <= newest and _starts_group(m)]
-    if len(longest) > 3 * _SHRUNK_CHARS and (estimate_text(longest) > size / 3 or not starts):
-        clipped = [results[-1].id, len(longest) // 2]
-        return {**view, "clipped": clipped} if clipped != view.get("clipped") else None
-    cut = shown[starts[len(starts) // 2]].id if starts else None
-    return {**view, "dropped_before": cut} if cut and cut != view.get("dropped_before") else None
-
-
-def _starts_group(message: BaseMessage) -> bool:
-    return message.type == "ai" or is_from_user(message)

@@ -1,87 +1,90 @@
 """One model turn, read as actions, an answer or a format error."""
 
-from datetime import date
+from langchain_core.messages import AIMessage
 
-from reactgraph.graphs.messages import last_reply, tags_of
-from reactgraph.graphs.model.calling import OutOfBudgetError
-from reactgraph.graphs.model.conversing import Said, converse, record_thoughts
-from reactgraph.graphs.model.replies import describe, log_answer, log_calls, log_unreadable
-from reactgraph.graphs.reflexion.lessons import recall
-from reactgraph.graphs.runtime.effects import Flow
-from reactgraph.graphs.runtime.visit import Visit
-from reactgraph.graphs.state import THREAD_FORMAT, Outcome
-from reactgraph.graphs.strategies import record_choice, switch_mode, vote
+from reactgraph.graphs.budget import OutOfBudget
+from reactgraph.graphs.messages import last_cycle, question_of, tags_of
+from reactgraph.graphs.model.replies import record_thoughts
+from reactgraph.graphs.model.step import Reply, next_step
+from reactgraph.graphs.node import Runtime, Update, applied, merged, node
+from reactgraph.graphs.reflexion.lessons import recall, user_of
+from reactgraph.graphs.state import State, Status
+from reactgraph.graphs.strategies.modes import record_choice, switch_mode
+from reactgraph.graphs.strategies.sampling import vote
 
 
-def reason(visit: Visit) -> Flow[None]:
-    turn = visit.turn
-    if not turn:
-        _begin_turn(visit)
-        yield from recall(visit)
-    turn["iteration"] += 1
+@node
+async def reason(state: State, runtime: Runtime) -> Update:
+    """Ask the model for its next step."""
+    turn, settings = state["turn"], runtime.settings
+    if runtime.meter.is_last_iteration(turn["iteration"]):  # sent back here past `reflect`
+        return {"turn": {"status": "max_iterations"}}
+    update = await _lessons(state, runtime) if settings.reflexion else {}
+    runtime.iteration += 1
     try:
-        said = yield from _think(visit)
-    except OutOfBudgetError as error:
-        turn["stop"] = error.reason
-        return
-    record_choice(visit, said)
-    record_thoughts(visit, said)
-    step = said.step
-    if said.refusal is not None:
-        turn["stop"], turn["answer"] = "refused", said.refusal
-    elif step.answer is not None:
-        log_answer(visit, said)
-        turn["answer"], turn["structured"] = step.answer, said.structured
-    elif step.problem is not None:
-        turn["problem"] = describe(visit, step.problem)
-        visit.record("format_error", text=turn["problem"], reply=log_unreadable(visit, said))
-    else:
-        _plan(visit, said)
-    turn["format_errors"] = turn.get("format_errors", 0) + 1 if "problem" in turn else 0
+        reply, switch = await _think(applied(state, update) if update else state, runtime)
+    except OutOfBudget as error:
+        stop = {"status": error.reason, "iteration": runtime.iteration, "drafted": 0}
+        return merged(update, {"turn": stop})
+    progress = {"status": "reasoning", "iteration": runtime.iteration}
+    update = merged(update, switch, reply.update(), {"turn": progress})
+    if runtime.graph.execution_info:
+        update["turn"]["journal_at"] = runtime.graph.execution_info.checkpoint_id
+    if settings.middleware.hooks["after_model"]:  # they may change the reply, so it is read later
+        return update
+    return merged(update, read_reply({**state, "messages": update["messages"]}, runtime))
 
 
-def _begin_turn(visit: Visit) -> None:
-    if not visit.messages:
-        raise ValueError('There is no question. Pass a string, or {"messages": [...]}.')
-    previous = last_reply(visit.messages)
-    visit.turn.update(
-        {
-            "format": THREAD_FORMAT,
-            "date": str(visit.config["configurable"].get("today") or date.today()),
-            "mode": visit.setup.first_mode,
-            # Going on from the last turn's view keeps caches and thinking signatures valid.
-            "view": tags_of(previous).get("view", {}) if previous else {},
-            "attempt": 1,
-            "iteration": 0,
-        }
-    )
-    if visit.setup.speaker.pricing.known:
-        visit.usage = {**visit.usage, "cost": 0.0}
-        visit.update["usage"] = visit.usage
+async def _lessons(state: State, runtime: Runtime) -> Update:
+    if state["steps"]:
+        return {}
+    user = user_of(runtime)  # saved, because LangGraph forgets the context on a resume
+    lessons = await recall(runtime, user, question_of(state["messages"]))
+    return {"messages": lessons, "turn": {"user": user}}
 
 
-def _think(visit: Visit) -> Flow[Said]:
-    if visit.turn["mode"] == "cot-sc":
-        said, votes, samples = yield from vote(visit)
-        if visit.setup.strategy != "cot-sc-react" or votes >= samples / 2:
-            return said
-        switch_mode(visit, "react", f"The majority was only {votes} of {samples}.")
-        visit.turn["iteration"] = 1
-    return (yield from converse(visit, "step"))
+async def _think(state: State, runtime: Runtime) -> tuple[Reply, Update]:
+    """The reply, and the change of mode that led to it."""
+    reasoner, strategy = runtime.settings.reasoner, runtime.settings.strategy
+    if state["turn"]["mode"] != "cot-sc":
+        return await next_step(runtime, reasoner, state), {}
+    reply, votes, samples = await vote(runtime, reasoner, state, strategy.samples)
+    if strategy.name != "cot-sc-react" or votes >= samples / 2:
+        return reply, {}
+    why = f"The majority was only {votes} of {samples}."
+    switch = {"turn": switch_mode(runtime, state, "react", why)}
+    runtime.iteration = 1
+    return await next_step(runtime, reasoner, applied(state, switch)), switch
 
 
-def _plan(visit: Visit, said: Said) -> None:
-    tools, calls = visit.setup.toolbox.tools, log_calls(visit, said)
-    for call in calls:
-        is_simulated = call["name"] in tools and tools[call["name"]].simulated
-        flags = {"simulated": True} if is_simulated else {}
-        visit.record("action", id=call["id"], name=call["name"], args=call["args"], **flags)
-    if visit.runtime.execution_info:
-        visit.turn["journal_at"] = visit.runtime.execution_info.checkpoint_id
-    if said.invalid:
-        visit.turn["outcomes"] = {
-            str(calls[position]["id"]): Outcome(status="invalid", text=describe(visit, problem))
-            for position, problem in said.invalid.items()
-        }
-    if len(said.invalid) == len(calls):
-        visit.turn["problem"] = ""  # told through each call's result
+def read_reply(state: State, runtime: Runtime) -> Update:
+    """Trace the model's last reply, and say what comes next."""
+    reply, results = last_cycle(state["messages"])
+    if reply is None:
+        return {"turn": {"status": "halted"}}
+    settings, tags, status = runtime.settings, tags_of(reply), _status(reply, set(results))
+    if settings.strategy.name == "auto" and status in ("acting", "answered"):
+        choice = "react" if status == "acting" else "cot" if "thought" in tags else "direct"
+        record_choice(runtime, state, choice, is_checked=settings.reflexion is not None)
+    record_thoughts(runtime, reply)
+    for call in reply.tool_calls:
+        entry = settings.toolbox.tools.get(call["name"])
+        flags = {"simulated": True} if entry and entry.simulated else {}
+        if call["id"] != tags.get("answer_call"):
+            runtime.record("action", id=call["id"], name=call["name"], args=call["args"], **flags)
+    if "problem" in tags:
+        runtime.record("format_error", text=tags["problem"], reply=str(reply.text))
+    is_wasted = "problem" in tags or 0 < len(reply.tool_calls) == len(tags.get("invalid", ()))
+    stall = state["turn"]["stall"]
+    errors = stall["format_errors"] + 1 if is_wasted else 0
+    return {"turn": {"status": status, "stall": {**stall, "format_errors": errors}}}
+
+
+def _status(reply: AIMessage, answered: set[str]) -> Status:
+    tags = tags_of(reply)
+    if "refused" in tags:
+        return "refused"
+    if "problem" in tags:
+        return "unreadable"
+    is_done = "answer_call" in tags and all(call["id"] in answered for call in reply.tool_calls)
+    return "acting" if reply.tool_calls and not is_done else "answered"

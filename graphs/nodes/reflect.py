@@ -1,61 +1,66 @@
 """Judge progress inside an attempt: go on, nudge or stop."""
 
-from itertools import takewhile
-
-from reactgraph.graphs.messages import note
-from reactgraph.graphs.model.conversing import prompt_tokens
-from reactgraph.graphs.runtime.visit import Visit
+from reactgraph.graphs.messages import last_cycle, note, tags_of
+from reactgraph.graphs.node import Runtime, Update, node_before_hooks
 from reactgraph.graphs.stall import NUDGE_AT, STOP_AT, repeats
-from reactgraph.graphs.state import STALLED, StopReason
-from reactgraph.graphs.strategies import switch_mode
+from reactgraph.graphs.state import STALLED, State, StopReason
+from reactgraph.graphs.strategies.modes import switch_mode
 
 _MAX_FORMAT_ERRORS = 3
 
 
-def reflect(visit: Visit) -> None:
-    turn = visit.turn
-    if (answer := _returned_directly(visit)) is not None:
-        turn["answer"] = answer
-        return
-    times = repeats(turn.get("cycles", ()))
-    reason = _stall(visit, times) or _exhausted(visit)
-    if reason in STALLED and visit.setup.strategy == "react-cot-sc" and turn["mode"] == "react":
-        switch_mode(visit, "cot-sc", f"ReAct ended with no answer ({reason}).")
-    elif reason:
-        turn["stop"] = reason
-    elif times >= NUDGE_AT and not turn.get("nudged"):
-        turn["nudged"] = True
-        visit.log(note("nudge", visit.fill("nudge")))
-        visit.record("nudge", text=visit.fill("nudge"))
+@node_before_hooks
+async def reflect(state: State, runtime: Runtime) -> Update:
+    """Set the turn's status to a stop reason, or leave it at "reasoning"."""
+    turn = state["turn"]
+    if _has_answered(state, runtime):
+        return {"turn": {"status": "answered"}}
+    times = repeats(turn["stall"]["cycles"])
+    reason = _stall(state, runtime, times) or _exhausted(state, runtime)
+    backs_off = runtime.settings.strategy.name == "react-cot-sc" and turn["mode"] == "react"
+    if reason in STALLED and backs_off:
+        why = f"ReAct ended with no answer ({reason})."
+        return {"turn": switch_mode(runtime, state, "cot-sc", why)}
+    if reason:
+        return {"turn": {"status": reason}}
+    if times >= NUDGE_AT and not turn["stall"]["nudged"]:
+        runtime.record("nudge", text=(text := runtime.fill("nudge")))
+        return {
+            "messages": [note("nudge", text)],
+            "turn": {"stall": {**turn["stall"], "nudged": True}},
+        }
+    return {}
 
 
-def _returned_directly(visit: Visit) -> str | None:
-    """The results of a cycle whose tools all have LangChain's `return_direct` set."""
-    tools = visit.setup.toolbox.tools
-    results = list(takewhile(lambda message: message.type == "tool", reversed(visit.messages)))
-    if not results or visit.setup.response_format:
-        return None
-    for result in results:
-        if (
-            getattr(result, "status", "") != "success"
-            or not tools[str(result.name)].tool.return_direct
-        ):
-            return None
-    return "\n\n".join(result.text for result in reversed(results))
-
-
-def _stall(visit: Visit, times: int) -> StopReason | None:
-    if visit.turn.get("format_errors", 0) >= _MAX_FORMAT_ERRORS:
-        return "format_errors"
-    if times >= STOP_AT:
-        return "loop"
+def _has_answered(state: State, runtime: Runtime) -> bool:
+    """Through a `ToolStrategy`, or through tools that all have LangChain's `return_direct` set."""
+    reply, results = last_cycle(state["messages"])
+    if reply is not None and "answer_call" in tags_of(reply):
+        return True
+    tools = runtime.settings.toolbox.tools
     return (
-        "max_iterations" if visit.turn["iteration"] >= visit.setup.budget.max_iterations else None
+        bool(results)
+        and not runtime.settings.format
+        and all(
+            result.status == "success"
+            and result.name in tools
+            and tools[result.name].tool.return_direct
+            for result in results.values()
+        )
     )
 
 
-def _exhausted(visit: Visit) -> StopReason | None:
+def _stall(state: State, runtime: Runtime, times: int) -> StopReason | None:
+    if state["turn"]["stall"]["format_errors"] >= _MAX_FORMAT_ERRORS:
+        return "format_errors"
+    if times >= STOP_AT:
+        return "loop"
+    return "max_iterations" if runtime.meter.is_last_iteration(state["turn"]["iteration"]) else None
+
+
+def _exhausted(state: State, runtime: Runtime) -> StopReason | None:
     """Go on only if the budget covers the next step and a closing answer after it."""
-    budget = visit.setup.budget
-    is_metered = budget.max_total_tokens is not None or budget.max_cost is not None
-    return visit.shortfall(prompt_tokens(visit) if is_metered else 0, calls=2)
+    meter, reasoner = runtime.meter, runtime.settings.reasoner
+    return meter.shortfall(
+        reasoner.prompt_tokens(runtime, state) if meter.is_metered else 0, calls=2
+    )

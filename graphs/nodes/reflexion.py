@@ -1,92 +1,88 @@
 """Have an evaluator judge the attempt; write a critique; start a new attempt."""
 
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
-from reactgraph.graphs.budget import estimate_text
-from reactgraph.graphs.messages import note, question_index
-from reactgraph.graphs.model.calling import OutOfBudgetError, ask_aside
+from reactgraph.graphs.budget import OutOfBudget
+from reactgraph.graphs.messages import answer_of, note, question_index
+from reactgraph.graphs.model.transcript import calls_made, transcript
 from reactgraph.graphs.model.view import afresh
-from reactgraph.graphs.reflexion import Verdict
-from reactgraph.graphs.reflexion.judging import judge
+from reactgraph.graphs.node import Runtime, Update, merged, node
+from reactgraph.graphs.reflexion import Attempt, Verdict
+from reactgraph.graphs.reflexion.judging import attempt_of, judge
 from reactgraph.graphs.reflexion.lessons import keep
-from reactgraph.graphs.runtime.effects import Flow
-from reactgraph.graphs.runtime.visit import Visit
-from reactgraph.graphs.state import STALLED, Candidate, plain
-from reactgraph.graphs.summaries import clip, transcript
+from reactgraph.graphs.state import STALLED, State, plain, starting_over
+from reactgraph.graphs.steps import Step, clip
+from reactgraph.graphs.tokens import estimate_text
 
 _CRITIQUES_KEPT = 3
 _FEEDBACK_CHARS = 2000
 
 
-def reflexion(visit: Visit) -> Flow[None]:
-    turn = visit.turn
-    if "stop" in turn and turn["stop"] not in STALLED:
-        return  # refused, or nothing left to spend
+@node
+async def reflexion(state: State, runtime: Runtime) -> Update:
+    """Let a good attempt through to `finish`, and send a failed one back with a critique."""
+    turn, settings = state["turn"], runtime.settings.reflexion
+    if settings is None or turn["status"] not in ("answered", *STALLED):
+        return {}  # refused, halted, or nothing left to spend
+    answer = answer_of(state["messages"]) if turn["status"] == "answered" else ""
+    attempt = attempt_of(state["messages"], runtime.trace(state), turn["attempt"], answer)
+    update: Update = {}
     try:
-        yield from _review(visit)
-    except OutOfBudgetError as error:
-        turn["stop"] = error.reason
+        verdict = await _verdict(state, runtime, attempt)
+        if verdict.passed:
+            if critiques := _critiques(state["steps"]):
+                await keep(runtime, turn["user"], attempt.question, critiques[-1]["text"])
+            return {}
+        if answer:
+            runtime.graph.stream_writer({"type": "withdraw"})
+            update = {"turn": {"drafted": 0}}
+            if runtime.settings.format:
+                update["structured_response"] = None
+        if turn["attempt"] >= settings.max_attempts:
+            return merged(update, {"turn": {"status": "max_attempts"}})
+        return merged(update, await _retry(state, runtime, attempt, verdict.feedback))
+    except OutOfBudget as error:
+        return merged(update, {"turn": {"status": error.reason}})
 
 
-def _review(visit: Visit) -> Flow[None]:
-    turn, settings = visit.turn, visit.setup.reflexion
-    assert settings is not None
-    answer = turn.get("answer")
-    if answer is None:
-        stalled = visit.fill("stalled", reason=visit.fill(f"reason_{turn['stop']}"))
-        verdict = Verdict(False, stalled)
+async def _verdict(state: State, runtime: Runtime, attempt: Attempt) -> Verdict:
+    settings = runtime.settings
+    assert settings.reflexion is not None
+    if state["turn"]["status"] == "answered":
+        ask = partial(settings.reasoner.ask, runtime, state, "judge", info=settings.judge)
+        verdict = await judge(runtime, settings.reflexion.evaluator, attempt, ask)
     else:
-        verdict = yield from judge(visit, settings.evaluator, answer)
-    feedback = clip(verdict.feedback, _FEEDBACK_CHARS)
+        reason = runtime.fill(f"reason_{state['turn']['status']}")
+        verdict = Verdict(False, runtime.fill("stalled", reason=reason))
+    feedback = clip(runtime.invocation.redact(verdict.feedback), _FEEDBACK_CHARS)
     details = {"support": plain(verdict.support)} if verdict.support else {}
-    if answer is not None and not verdict.passed:
-        details["answer"] = answer
-    visit.record("verdict", passed=verdict.passed, text=feedback, score=verdict.score, **details)
-    if verdict.passed:
-        if critiques := _critiques(visit):
-            yield from keep(visit, critiques[-1]["text"])
-        return
-    if answer is not None:
-        _set_aside(visit, verdict.score)
-    if turn["attempt"] >= settings.max_attempts:
-        turn["stop"] = "max_attempts"
-    else:
-        yield from _retry(visit, answer, feedback or visit.fill("no_feedback"))
+    if attempt.answer and not verdict.passed:
+        details["answer"] = attempt.answer
+    runtime.record("verdict", passed=verdict.passed, text=feedback, score=verdict.score, **details)
+    return Verdict(verdict.passed, feedback or runtime.fill("no_feedback"))
 
 
-def _set_aside(visit: Visit, score: float | None) -> None:
-    """Keep the failed answer if it is the best so far: the highest score, else the last."""
-    turn = visit.turn
-    failed = Candidate(
-        answer=turn.pop("answer"), score=score, structured=turn.pop("structured", None)
-    )
-    best = turn["best"]["score"] if "best" in turn else None
-    if best is None or (score is not None and score >= best):
-        turn["best"] = failed
-    visit.runtime.stream_writer({"type": "withdraw"})
+def _critiques(steps: Sequence[Step]) -> list[Step]:
+    return [step for step in steps if step["type"] == "critique"]
 
 
-def _critiques(visit: Visit) -> list[dict[str, Any]]:
-    return [step for step in visit.steps if step["type"] == "critique"]
-
-
-def _retry(visit: Visit, answer: str | None, feedback: str) -> Flow[None]:
-    turn = visit.turn
-    work = transcript(visit.attempt_steps, visit.setup.prompts, answer)
-    prompt = visit.fill("critique", question=visit.question, attempt=work, feedback=feedback)
+async def _retry(state: State, runtime: Runtime, attempt: Attempt, feedback: str) -> Update:
+    settings, messages = runtime.settings, state["messages"]
+    work = transcript(attempt.steps, runtime.prompts, attempt.answer)
+    prompt = runtime.fill("critique", question=attempt.question, attempt=work, feedback=feedback)
     # A critique is wasted unless the attempt after it can be paid for too.
-    if reason := visit.shortfall(estimate_text(prompt), calls=2):
-        raise OutOfBudgetError(reason)
-    critique = yield from ask_aside(visit, "critique", prompt)
-    visit.record("critique", text=clip(critique, _FEEDBACK_CHARS) or feedback, feedback=feedback)
+    runtime.meter.require(estimate_text(prompt), calls=2)
+    critique = await settings.reasoner.ask(runtime, state, "critique", prompt)
+    runtime.record("critique", text=clip(critique, _FEEDBACK_CHARS) or feedback, feedback=feedback)
+    steps = runtime.trace(state)
     failures = "\n\n".join(
-        visit.fill("failed_attempt", feedback=step["feedback"], critique=step["text"])
-        for step in _critiques(visit)[-_CRITIQUES_KEPT:]
+        runtime.fill("failed_attempt", feedback=step["feedback"], critique=step["text"])
+        for step in _critiques(steps)[-_CRITIQUES_KEPT:]
     )
-    view = afresh(
-        turn["view"], visit.messages[: question_index(visit.messages) + 1] or visit.messages
-    )
-    visit.log(note("critique", visit.fill("retry", critiques=failures)))
-    turn.pop("stop", None)
-    turn["attempt"] += 1
-    visit.start_over(visit.setup.first_mode, view)
+    text = runtime.fill("retry", critiques=failures)
+    if made := calls_made(steps):
+        text = f"{text}\n\n{runtime.fill('calls_made', calls=made)}"
+    view = afresh(state["turn"]["prompt"]["view"], messages[: question_index(messages) + 1])
+    turn = {**starting_over(settings.first_mode, view), "attempt": attempt.number + 1}
+    return {"messages": [note("critique", text)], "turn": turn}

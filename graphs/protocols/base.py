@@ -2,8 +2,8 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
@@ -25,6 +25,9 @@ class Instructions:
     system_prompt: str | None = None
     answer_schema: dict[str, Any] | None = None
     choose_strategy: bool = False
+    # For the native protocol: a provider's own tools, and the arguments of `bind_tools`.
+    provider_tools: Sequence[Any] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     def system(self, how: str, examples: str = "") -> SystemMessage:
         fill = self.prompts.fill

@@ -34,10 +34,14 @@ def read_native_calls(
             args = call["args"] if is_sound else {}
             bound = Call(name if name in real_names.values() else legal_name(name), args)
         calls.append(Call(bound.name, bound.args, call["id"]))
-    thinking, rest = split_thinking(reply.text)
+    return Reading(Step(thought_in(reply.text), tuple(calls)), invalid)
+
+
+def thought_in(text: str) -> str:
+    """The words beside a reply's calls, without markup."""
+    thinking, rest = split_thinking(text)
     said = without_inventions(rest or "").strip().removeprefix("Thought:").strip()
-    thought = f"{thinking}\n\n{said}".strip()
-    return Reading(Step(thought, tuple(calls)), invalid)
+    return f"{thinking}\n\n{said}".strip()
 
 
 def legal_name(name: str) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
-from reactgraph.graphs.model.info import ModelInfo
 from reactgraph.graphs.protocols.base import Instructions, Protocol
 from reactgraph.graphs.protocols.json import JsonProtocol
 from reactgraph.graphs.protocols.local_json import LocalJsonProtocol
@@ -22,21 +21,26 @@ _PROTOCOLS: dict[str, _Build] = {
 
 
 def choose_protocols(
-    name: str, speaker: ModelInfo, instructions: Instructions
+    name: str,
+    model: Runnable[Any, Any],
+    instructions: Instructions,
+    *,
+    is_local: bool,
+    calls_tools: bool | None,
 ) -> dict[str, Protocol]:
     """A protocol for each mode, and under "auto" a fallback that every server accepts."""
     if name != "auto" and name not in _PROTOCOLS:
         raise ValueError(f"No protocol {name!r}. Choose from auto, {', '.join(_PROTOCOLS)}.")
-    model, toolless = speaker.model, replace(instructions, tools=(), choose_strategy=False)
+    toolless = replace(instructions, tools=(), provider_tools=(), choose_strategy=False)
     protocols: dict[str, Protocol] = {
         "direct": DirectProtocol(model, toolless),
-        "cot": (LocalThoughtProtocol if speaker.is_local else TextProtocol)(model, toolless),
+        "cot": (LocalThoughtProtocol if is_local else TextProtocol)(model, toolless),
     }
     if name == "auto":
         protocols["fallback"] = TextProtocol(model, instructions)
     try:
-        build = _suited(speaker, instructions) if name == "auto" else _PROTOCOLS[name]
-        if build is JsonProtocol and speaker.is_local:
+        build = _suited(instructions, is_local, calls_tools) if name == "auto" else _PROTOCOLS[name]
+        if build is JsonProtocol and is_local:
             build = LocalJsonProtocol
         protocols["react"] = build(model, instructions)
     except (NotImplementedError, AttributeError) as error:  # no `bind_tools`
@@ -48,10 +52,10 @@ def choose_protocols(
     return protocols
 
 
-def _suited(speaker: ModelInfo, instructions: Instructions) -> _Build:
-    is_small = speaker.is_local and not speaker.profile.get("tool_calling")
+def _suited(instructions: Instructions, is_local: bool, calls_tools: bool | None) -> _Build:
+    is_small = is_local and not calls_tools
     if is_small and (instructions.tools or instructions.answer_schema):
         return JsonProtocol
     # A model without a profile may well have tool calling.
-    lacks_calling = instructions.tools and speaker.profile.get("tool_calling") is False
+    lacks_calling = instructions.tools and calls_tools is False
     return TextProtocol if lacks_calling else NativeProtocol

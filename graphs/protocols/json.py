@@ -15,7 +15,7 @@ from reactgraph.graphs.protocols.base import (
     compact_json,
     describe_tools,
 )
-from reactgraph.graphs.protocols.parser import bind_call, parse_literal, read_step
+from reactgraph.graphs.protocols.parser import bind_call, parse_literal, read_step, split_thinking
 from reactgraph.graphs.protocols.parser.marks import next_label
 from reactgraph.graphs.protocols.step import Call, Problem, Step
 
@@ -37,7 +37,7 @@ class JsonProtocol(WrittenProtocol):
         self.model = model
         self.prompts = instructions.prompts
         self.tools = instructions.tools
-        self._is_structured = instructions.answer_schema is not None
+        self._answer_schema = instructions.answer_schema
         how = self.prompts.fill("json", tools=describe_tools(instructions.tools))
         self.system = instructions.system(how, "\n\n".join(self.prompts.examples))
         answer_schema = dict(instructions.answer_schema or {"type": "string"})
@@ -72,7 +72,7 @@ class JsonProtocol(WrittenProtocol):
             if step := self._from_data(data):
                 return replace(step, thought=f"{thinking}\n\n{step.thought}".strip())
         # A server that ignores the schema leaves the model free to write any dialect.
-        return read_step(text, self.tools)
+        return read_step(text, self.tools, self._answer_schema)
 
     def _from_data(self, data: dict[str, Any]) -> Step | None:
         thought = str(data.get("thought") or "").strip()
@@ -96,7 +96,7 @@ class JsonProtocol(WrittenProtocol):
     def draft(self, partial_reply: str) -> str:
         _, partial_reply = _after_thinking(partial_reply)
         begun = _ANSWER_BEGUN.search(partial_reply)
-        if not begun or self._is_structured or '"tool":' in partial_reply[: begun.start()]:
+        if not begun or self._answer_schema or '"tool":' in partial_reply[: begun.start()]:
             return ""
         return string_so_far(partial_reply[begun.end() :])
 
@@ -112,11 +112,11 @@ def string_so_far(rest: str) -> str:
 
 
 def _after_thinking(text: str) -> tuple[str, str]:
-    """Split off a `<think>` block. One that is still open takes all the text."""
+    """Split off thinking. Any that is still open takes all the text."""
     if text.lstrip().startswith("{"):
         return "", text
-    thinking, _, rest = text.rpartition("</think>")
-    return thinking.replace("<think>", "").strip(), rest.partition("<think>")[0]
+    thinking, rest = split_thinking(text)
+    return thinking, rest or ""
 
 
 def _object_at(text: str, start: int) -> Any:

@@ -1,17 +1,17 @@
 """The provider's own tool calling."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableBinding
 
-from reactgraph.graphs.budget import estimate_text
 from reactgraph.graphs.protocols.base import Instructions, Protocol, compact_json
 from reactgraph.graphs.protocols.calls import LONGEST_NAME, legal_name, read_native_calls
 from reactgraph.graphs.protocols.parser import answer_so_far, read_leaked
 from reactgraph.graphs.protocols.step import Reading, ToolSpec
 from reactgraph.graphs.protocols.thinking import without_call_blocks
+from reactgraph.graphs.tokens import estimate_text
 
 
 class NativeProtocol(Protocol):
@@ -23,7 +23,7 @@ class NativeProtocol(Protocol):
         self._answer_schema = instructions.answer_schema
         self._aliases = _aliases(instructions.tools)
         self._real_names = {alias: name for name, alias in self._aliases.items()}
-        offered = [
+        schemas = [
             {
                 "type": "function",
                 "function": {
@@ -34,11 +34,13 @@ class NativeProtocol(Protocol):
             }
             for tool in instructions.tools
         ]
-        self.model = model.bind_tools(offered) if offered else model  # type: ignore[attr-defined]
-        if offered and isinstance(model, RunnableBinding):  # `bind_tools` forgets what was bound
-            bound = {key: value for key, value in model.kwargs.items() if key != "tools"}
-            self.model = self.model.bind(**bound)
-        self.overhead = estimate_text(compact_json(offered))
+        # A client reads a tool's `extras` only from the tool itself.
+        offered = [
+            schema if tool.tool is None or tool.name in self._aliases else tool.tool
+            for tool, schema in zip(instructions.tools, schemas, strict=True)
+        ] + list(instructions.provider_tools)
+        self.model = _bound(model, offered, instructions.options)
+        self.overhead = estimate_text(compact_json([*schemas, *instructions.provider_tools]))
         self.system = instructions.system(
             instructions.prompts.fill("native" if offered else "direct"),
             "\n\n".join(instructions.prompts.examples),
@@ -63,6 +65,18 @@ class NativeProtocol(Protocol):
 
     def draft(self, partial_reply: str) -> str:
         return answer_so_far(partial_reply, labelled=False)
+
+
+def _bound(model: Any, tools: list[Any], options: Mapping[str, Any]) -> Runnable[Any, Any]:
+    kept = model.kwargs if isinstance(model, RunnableBinding) else {}
+    bound: Runnable[Any, Any] = model
+    if not tools and "response_format" not in options:
+        options = {key: value for key, value in options.items() if key != "tool_choice"}
+        return bound.bind(**options) if options else bound
+    bound = model.bind_tools(tools, **options)
+    # `bind_tools` forgets what was bound before.
+    kept = {key: value for key, value in kept.items() if key not in ("tools", *options)}
+    return cast(Runnable[Any, Any], bound.bind(**kept) if kept else bound)
 
 
 def _aliases(tools: Sequence[ToolSpec]) -> dict[str, str]:

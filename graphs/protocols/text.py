@@ -17,6 +17,7 @@ class TextProtocol(WrittenProtocol):
         self.model = model
         self.prompts = instructions.prompts
         self.tools = instructions.tools
+        self._answer_schema = instructions.answer_schema
         # With no tools, what remains of ReAct is chain of thought.
         how = self.prompts.fill(
             "text" if instructions.tools else "cot", tools=describe_tools(instructions.tools)
@@ -27,7 +28,7 @@ class TextProtocol(WrittenProtocol):
         return render_step(step, self.prompts.language)
 
     def read_text(self, text: str) -> Step:
-        return read_step(text, self.tools)
+        return read_step(text, self.tools, self._answer_schema)
 
     def draft(self, partial_reply: str) -> str:
         return answer_so_far(partial_reply, labelled=True)

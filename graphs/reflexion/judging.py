@@ -2,37 +2,47 @@
 
 import inspect
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langgraph.errors import GraphBubbleUp
 
-from reactgraph.graphs.messages import question_index, tags_of
-from reactgraph.graphs.model.calling import OutOfBudgetError, ask_aside
+from reactgraph.graphs.budget import OutOfBudget
+from reactgraph.graphs.messages import question_index, question_of, tags_of
 from reactgraph.graphs.model.faults import ProviderError
+from reactgraph.graphs.model.nested import charging_middleware
+from reactgraph.graphs.model.transcript import transcript
 from reactgraph.graphs.reflexion import Attempt, Evaluator, Judge, Verdict
-from reactgraph.graphs.runtime.effects import Flow, TimeLimitError, wait
-from reactgraph.graphs.runtime.visit import Visit
-from reactgraph.graphs.summaries import transcript
+from reactgraph.graphs.runtime import bridge
+from reactgraph.graphs.runtime.node import NodeRuntime
+from reactgraph.graphs.steps import Step
 
 
-def judge(visit: Visit, evaluator: Evaluator, answer: str) -> Flow[Verdict]:
-    attempt = _attempt(visit, answer)
+async def judge(
+    runtime: NodeRuntime,
+    evaluator: Evaluator,
+    attempt: Attempt,
+    ask_judge: Callable[[str], Awaitable[str]],
+) -> Verdict:
     try:
         if isinstance(evaluator, Judge):
-            return (yield from _ask_judge(visit, evaluator, attempt))
-        result: Any = yield from wait(partial(evaluator, attempt), None, visit.seconds_left())
-        if inspect.isawaitable(result):
-            result = yield from wait(None, partial(_await, result), visit.seconds_left())
+            work = transcript(attempt.steps, runtime.prompts, attempt.answer)
+            values = {"rubric": evaluator.rubric, "question": attempt.question, "attempt": work}
+            return _read_verdict(await ask_judge(runtime.fill("judge", **values)))
+        with charging_middleware(runtime):
+            result: Any = await bridge.call(partial(evaluator, attempt), None, runtime.seconds_left)
+            if inspect.isawaitable(result):
+                result = await bridge.call(None, partial(_await, result), runtime.seconds_left)
         return _as_verdict(result)
-    except (GraphBubbleUp, OutOfBudgetError, ProviderError):
+    except (GraphBubbleUp, ProviderError):
         raise
-    except TimeLimitError:
-        raise OutOfBudgetError("timeout") from None
+    except bridge.TimeLimitError:
+        raise OutOfBudget("timeout") from None
     except (Exception, SystemExit) as error:
-        detail = visit.setup.speaker.redact(f"{type(error).__name__}: {error}")
-        return Verdict(False, visit.fill("evaluator_crashed", error=detail))
+        detail = f"{type(error).__name__}: {error}"
+        return Verdict(False, runtime.fill("evaluator_crashed", error=detail))
 
 
 async def _await(result: Awaitable[Any]) -> Any:
@@ -48,35 +58,37 @@ def _as_verdict(result: Any) -> Verdict:
     return Verdict(bool(verdict.passed), str(verdict.feedback or ""), score, verdict.support)
 
 
-def _attempt(visit: Visit, answer: str) -> Attempt:
-    messages = visit.messages
+def attempt_of(
+    messages: Sequence[BaseMessage], steps: Sequence[Step], number: int, answer: str
+) -> Attempt:
     question = max(question_index(messages), 0)
-    start = max(
-        (
-            i
-            for i in range(question, len(messages))
-            if tags_of(messages[i]).get("kind") == "critique"
-        ),
-        default=question + 1,
-    )
-    args = {step["id"]: step["args"] for step in visit.steps if step["type"] == "action"}
+    later = range(question, len(messages))
+    critiques = [index for index in later if tags_of(messages[index]).get("kind") == "critique"]
+    own = [*messages[question : question + 1], *messages[max(critiques, default=question + 1) :]]
+    args = {step["id"]: step["args"] for step in steps if step["type"] == "action"}
     evidence = [
         {**step, "args": args.get(step["id"], {})}
-        for step in visit.steps
+        for step in steps
         if step["type"] == "observation" and step["status"] == "ok" and not step.get("simulated")
     ]
-    own = [messages[question], *messages[start:]]
-    return Attempt(
-        visit.question, answer, own, visit.attempt_steps, visit.turn["attempt"], evidence
-    )
+    own_steps = [step for step in steps if step["attempt"] == number]
+    return Attempt(question_of(messages), answer, own, own_steps, number, evidence)
 
 
-def _ask_judge(visit: Visit, evaluator: Judge, attempt: Attempt) -> Flow[Verdict]:
-    work = transcript(attempt.steps, visit.setup.prompts, attempt.answer)
-    prompt = visit.fill("judge", rubric=evaluator.rubric, question=attempt.question, attempt=work)
-    reply = yield from ask_aside(visit, "judge", prompt, visit.setup.judge)
+def best_answer(steps: Sequence[Step]) -> str | None:
+    """Of the answers that failed: the one with the highest score, else the last."""
+    best = None
+    for step in steps:
+        if step["type"] == "verdict" and "answer" in step:
+            floor = best["score"] if best else None
+            if floor is None or (step["score"] is not None and step["score"] >= floor):
+                best = step
+    return best["answer"] if best else None
+
+
+def _read_verdict(reply: str) -> Verdict:
     lines = reply.splitlines() or [""]
     # A verdict stands alone or after a label; "does not PASS" is none.
-    said = re.findall(r"(?:^|[:.]\s|[：。])\W*(PASS|FAIL)\W*$", lines[-1], re.IGNORECASE)
-    said = said or re.findall(r"^\W*(PASS|FAIL)\**\s*(?:$|[:.：。—–-])", lines[0])
-    return Verdict(bool(said) and said[0].upper() == "PASS", reply)
+    found = re.findall(r"(?:^|[:.]\s|[：。])\W*(PASS|FAIL)\W*$", lines[-1], re.IGNORECASE)
+    found = found or re.findall(r"^\W*(PASS|FAIL)\**\s*(?:$|[:.：。—–-])", lines[0])
+    return Verdict(bool(found) and found[0].upper() == "PASS", reply)

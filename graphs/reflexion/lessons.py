@@ -7,18 +7,21 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from langchain_core.messages import BaseMessage
 from langgraph.store.base import BaseStore, SearchItem
 
 from reactgraph.graphs.messages import note
-from reactgraph.graphs.runtime.effects import Flow, wait
-from reactgraph.graphs.runtime.visit import Visit
-from reactgraph.graphs.summaries import clip
+from reactgraph.graphs.runtime import bridge
+from reactgraph.graphs.runtime.node import NodeRuntime
+from reactgraph.graphs.steps import clip
 from reactgraph.graphs.tool_calls.journal import stable_key
 
-LESSON_FORMAT = 1
+# Format 2 adds "thread", and "private" for a lesson that must not leave it.
+LESSON_FORMAT = 2
 
+_ROOT = ("reactgraph", "lessons")
 _DEFAULT_USER = "default"
-_SEARCHED = 1000
+_PAGE = 1000
 _RECALLED = 3
 _LEAST_SIMILARITY = 0.3
 _QUESTION_CHARS = 2000
@@ -36,47 +39,73 @@ class Lesson:
 
 
 class Lessons:
-    """The lessons that `store` holds for one user."""
+    """The lessons that `store` holds for one user. Those of unnamed callers list as "default"."""
 
     def __init__(self, store: BaseStore, user_id: str = _DEFAULT_USER) -> None:
         self._store = store
         self._namespace = _namespace(user_id)
 
     def list(self) -> list[Lesson]:
-        items: list[SearchItem] = []
-        while page := self._store.search(self._namespace, limit=_SEARCHED, offset=len(items)):
-            items += page
-        return _read(items, self._namespace)
+        items = bridge.run_sync(_search(self._store, self._namespace))
+        return [_lesson(item) for item in _own(items, self._namespace)]
 
     def delete(self, lesson_id: str) -> None:
         if self._store.get(self._namespace, lesson_id) is None:
             raise KeyError(f"There is no lesson {lesson_id!r}.")
         self._store.delete(self._namespace, lesson_id)
 
+    @staticmethod
+    def delete_threads(store: BaseStore, thread_ids: Iterable[object]) -> None:
+        """Delete every user's lessons from these threads. Call it when you delete the threads."""
+        threads = set(map(str, thread_ids))
+        for item in bridge.run_sync(_search(store, _ROOT)):
+            if item.value.get("thread") in threads:
+                store.delete(item.namespace, item.key)
+
 
 def _namespace(user_id: object) -> tuple[str, ...]:
     # Stores forbid dots in a label, and ids are often mail addresses.
-    return ("reactgraph", "lessons", quote(str(user_id), safe="").replace(".", "%2E"))
+    return (*_ROOT, quote(str(user_id), safe="").replace(".", "%2E"))
 
 
-def _read(items: Iterable[SearchItem], namespace: tuple[str, ...]) -> list[Lesson]:
+async def _search(store: BaseStore, namespace: tuple[str, ...]) -> list[SearchItem]:
+    items: list[SearchItem] = []
+    while True:
+        page: dict[str, Any] = {"limit": _PAGE, "offset": len(items)}
+        found = await bridge.call(
+            partial(store.search, namespace, **page), partial(store.asearch, namespace, **page)
+        )
+        items += found
+        if len(found) < _PAGE:
+            return items
+
+
+def _own(items: Iterable[SearchItem], namespace: tuple[str, ...]) -> list[SearchItem]:
     # SQL stores match a namespace by prefix, which would give "ann" the lessons of "anna".
     own = (item for item in items if tuple(item.namespace) == namespace)
-    own = (item for item in own if item.value.get("format") == LESSON_FORMAT)
-    return [Lesson(item.key, item.value["question"], item.value["text"]) for item in own]
+    return [item for item in own if item.value.get("format") in (1, LESSON_FORMAT)]
 
 
-def _user(visit: Visit) -> object:
+def _lesson(item: SearchItem) -> Lesson:
+    return Lesson(item.key, item.value["question"], item.value["text"])
+
+
+def user_of(runtime: NodeRuntime) -> str | None:
     """The server's signed-in user, else `user_id` from the context or the configuration."""
-    signed_in = getattr(getattr(visit.runtime.server_info, "user", None), "identity", None)
-    context: Any = visit.runtime.context
+    signed_in = getattr(getattr(runtime.graph.server_info, "user", None), "identity", None)
+    context: Any = runtime.graph.context
     named = (
         context.get("user_id")
         if isinstance(context, Mapping)
         else getattr(context, "user_id", None)
     )
-    ids = (signed_in, named, visit.config["configurable"].get("user_id"))
-    return next((each for each in ids if each not in (None, "")), _DEFAULT_USER)
+    ids = (signed_in, named, runtime.config["configurable"].get("user_id"))
+    return next((str(each) for each in ids if each not in (None, "")), None)
+
+
+def _thread(runtime: NodeRuntime) -> str | None:
+    thread_id = runtime.config["configurable"].get("thread_id")
+    return None if thread_id is None else str(thread_id)
 
 
 def _terms(text: str) -> set[str]:
@@ -87,36 +116,38 @@ def _terms(text: str) -> set[str]:
     return {*pairs, *(word.removesuffix("s") for word in words if not _COMMON_WORD.fullmatch(word))}
 
 
-def recall(visit: Visit) -> Flow[None]:
-    store = visit.runtime.store
-    if store is None or visit.setup.reflexion is None:
-        return
-    namespace = _namespace(_user(visit))
-    # Saved with the turn, because LangGraph forgets the context when a run is resumed.
-    visit.turn["lessons_in"] = list(namespace)
-    items = yield from wait(
-        partial(store.search, namespace, limit=_SEARCHED),
-        partial(store.asearch, namespace, limit=_SEARCHED),
-    )
-    asked = _terms(clip(visit.question, _QUESTION_CHARS))
-
-    def similarity(lesson: Lesson) -> float:
+async def recall(runtime: NodeRuntime, user: str | None, question: str) -> list[BaseMessage]:
+    """A note with the lessons that fit, if any. They cross threads only for a named user."""
+    store, thread = runtime.graph.store, _thread(runtime)
+    if store is None or (user is None and thread is None):
+        return []
+    namespace = _namespace(_DEFAULT_USER if user is None else user)
+    lessons = [
+        _lesson(item)
+        for item in _own(await _search(store, namespace), namespace)
+        if (user is not None and not item.value.get("private"))
+        or (thread is not None and item.value.get("thread") == thread)
+    ]
+    asked = _terms(clip(question, _QUESTION_CHARS))
+    similarity: dict[str, float] = {}
+    for lesson in lessons:
         terms = _terms(lesson.question)
-        return len(asked & terms) / (len(asked | terms) or 1)
-
-    ranked = sorted(_read(items, namespace), key=similarity, reverse=True)[:_RECALLED]
-    texts = [lesson.text for lesson in ranked if similarity(lesson) >= _LEAST_SIMILARITY]
+        share = len(asked & terms) / (len(asked | terms) or 1)
+        if share >= _LEAST_SIMILARITY:
+            similarity[lesson.text] = max(share, similarity.get(lesson.text, 0))
+    texts = sorted(similarity, key=similarity.__getitem__, reverse=True)[:_RECALLED]
     for text in texts:
-        visit.record("lesson", text=text)
-    if texts:
-        visit.log(note("lesson", visit.fill("lessons", lessons="\n".join(f"- {t}" for t in texts))))
+        runtime.record("lesson", text=text)
+    listed = "\n".join(f"- {text}" for text in texts)
+    return [note("lesson", runtime.fill("lessons", lessons=listed))] if texts else []
 
 
-def keep(visit: Visit, critique: str) -> Flow[None]:
-    store = visit.runtime.store
-    if store is None or "lessons_in" not in visit.turn:
+async def keep(runtime: NodeRuntime, user: str | None, question: str, critique: str) -> None:
+    if (store := runtime.graph.store) is None:
         return
-    question = clip(visit.question, _QUESTION_CHARS)
-    value = {"format": LESSON_FORMAT, "question": question, "text": critique}
-    entry = (tuple(visit.turn["lessons_in"]), stable_key(question, critique)[:13], value)
-    yield from wait(partial(store.put, *entry), partial(store.aput, *entry))
+    question, thread = clip(question, _QUESTION_CHARS), _thread(runtime)
+    value = {"format": LESSON_FORMAT, "question": question, "text": critique, "thread": thread}
+    namespace = _namespace(_DEFAULT_USER if user is None else user)
+    key = stable_key(question, critique, thread)[:13]
+    entry = (namespace, key, {**value, "private": user is None})
+    await bridge.call(partial(store.put, *entry), partial(store.aput, *entry))

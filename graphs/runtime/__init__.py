@@ -1,1 +1,1 @@
-"""How nodes run on LangGraph, sync and async alike."""
+"""What nodes run on: the sync bridge, one invocation, and LangGraph's private names."""

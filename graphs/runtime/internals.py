@@ -1,7 +1,7 @@
 """Every use of LangGraph's private parts, so that an upgrade has one file to check."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,36 +10,100 @@ from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import (
     CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_DURABILITY,
+    CONFIG_KEY_REPLAY_STATE,
+    CONFIG_KEY_RESUME_MAP,
     CONFIG_KEY_RESUMING,
+    CONFIG_KEY_RUNTIME,
     CONFIG_KEY_SCRATCHPAD,
     CONFIG_KEY_SEND,
     CONFIG_KEY_STREAM,
+    CONFIG_KEY_TASK_ID,
+    NULL_TASK_ID,
     RESUME,
 )
 from langgraph._internal._runnable import RunnableCallable
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.graph import START
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt.tool_node import _get_all_injected_args as injected_arguments
-from langgraph.pregel import Pregel
-from langgraph.pregel._write import ChannelWrite, ChannelWriteTupleEntry
+from langgraph.pregel._messages import StreamMessagesHandler
+from langgraph.pregel._read import ChannelRead
+from langgraph.runtime import Runtime
+from langgraph.types import StateSnapshot, _interrupt_id
 
 __all__ = ["RunnableCallable", "ensure_config", "injected_arguments"]
+
+Saver = BaseCheckpointSaver[Any]
 
 _SUBGRAPHS_PER_CALL = 1000
 
 
-def saver_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+class CompiledGraph(CompiledStateGraph[Any, Any, Any, Any]):
+    """Gives names of our own to the private methods that the agent calls or overrides."""
+
+    def saver_for(self, config: RunnableConfig) -> Saver | None:
+        return self._resolve_checkpointer(config)
+
+    def _prepare_state_snapshot(
+        self, config: RunnableConfig, saved: CheckpointTuple | None, **kwargs: Any
+    ) -> StateSnapshot:
+        snapshot = super()._prepare_state_snapshot(config, saved, **kwargs)
+        return self.finish_snapshot(snapshot, kwargs["saver"])
+
+    async def _aprepare_state_snapshot(
+        self, config: RunnableConfig, saved: CheckpointTuple | None, **kwargs: Any
+    ) -> StateSnapshot:
+        snapshot = await super()._aprepare_state_snapshot(config, saved, **kwargs)
+        return await self.afinish_snapshot(snapshot, kwargs["saver"])
+
+    def finish_snapshot(self, snapshot: StateSnapshot, saver: Saver) -> StateSnapshot:
+        return snapshot
+
+    async def afinish_snapshot(self, snapshot: StateSnapshot, saver: Saver) -> StateSnapshot:
+        return snapshot
+
+    def on_input(
+        self, begin: Callable[[Any, Any, RunnableConfig], tuple[Any, Mapping[str, Any]]]
+    ) -> None:
+        """Call `begin(input, state, config)` for each new input, without spending a node on it.
+
+        It returns the input to use, and other writes.
+        """
+        keys = list(self.builder.channels)
+
+        def run(given: Any, config: RunnableConfig) -> Any:
+            given, writes = begin(given, ChannelRead.do_read(config, select=keys), config)
+            config["configurable"][CONFIG_KEY_SEND](list(writes.items()))
+            return given
+
+        async def arun(given: Any, config: RunnableConfig) -> Any:
+            return run(given, config)
+
+        self.nodes[START].writers.insert(0, RunnableCallable(run, arun, trace=False))
+
+
+def runtime_of(config: RunnableConfig) -> Runtime[Any]:
+    runtime: Runtime[Any] = config["configurable"][CONFIG_KEY_RUNTIME]
+    return runtime
+
+
+def saver_of(config: RunnableConfig) -> Saver | None:
     """The checkpointer in force: the agent's own, a host graph's or a server's."""
     saver = config["configurable"].get(CONFIG_KEY_CHECKPOINTER)
     return saver if isinstance(saver, BaseCheckpointSaver) else None
 
 
-def without_saver() -> dict[str, None]:
-    return {CONFIG_KEY_CHECKPOINTER: None}
+def using_saver(saver: Saver | None) -> dict[str, Any]:
+    return {CONFIG_KEY_CHECKPOINTER: saver}
 
 
-def host_chose_durability(config: RunnableConfig) -> bool:
-    return CONFIG_KEY_DURABILITY in config["configurable"]
+def is_nested(config: RunnableConfig | None) -> bool:
+    return CONFIG_KEY_TASK_ID in (config or {}).get("configurable", {})
+
+
+def durability_of(config: RunnableConfig) -> str | None:
+    chosen: str | None = config["configurable"].get(CONFIG_KEY_DURABILITY)
+    return chosen
 
 
 def host_streams_events(config: RunnableConfig) -> bool:
@@ -47,19 +111,60 @@ def host_streams_events(config: RunnableConfig) -> bool:
     return stream is not None and "custom" in stream.modes
 
 
-def just_resumed(config: RunnableConfig) -> bool:
+def host_is_resuming(config: RunnableConfig) -> bool:
     return bool(config["configurable"].get(CONFIG_KEY_RESUMING))
 
 
-def write_on_input(
-    graph: Pregel[Any, Any, Any, Any], values: Callable[[], Mapping[str, object]]
-) -> None:
-    """Write `values()` along with every new input, without spending a node on it."""
+def resuming_in(config: RunnableConfig, namespace: str) -> dict[str, Any]:
+    """`configurable` entries with which a subgraph goes on with the run saved in `namespace`."""
+    scratchpad = config["configurable"][CONFIG_KEY_SCRATCHPAD]
+    scratchpad.subgraph_counter()  # a later subgraph of the same node keeps its number
+    return {
+        "checkpoint_ns": namespace,
+        CONFIG_KEY_RESUMING: True,
+        CONFIG_KEY_REPLAY_STATE: None,
+        CONFIG_KEY_SCRATCHPAD: replace(scratchpad, subgraph_counter=lambda: 0),
+    }
 
-    def writes(given: object) -> list[tuple[str, Any]]:
-        return list(values().items()) if given else []  # drawing the graph gives no input
 
-    graph.nodes[START].writers.append(ChannelWrite((ChannelWriteTupleEntry(writes),)))
+def message_streams(config: RunnableConfig) -> list[StreamMessagesHandler]:
+    handlers = getattr(config.get("callbacks"), "handlers", ())
+    return [each for each in handlers if isinstance(each, StreamMessagesHandler)]
+
+
+def hide_from_message_streams(config: RunnableConfig, ids: Iterable[str]) -> None:
+    for stream in message_streams(config):
+        stream.seen.update(ids)
+
+
+def drop_stale_answer(config: RunnableConfig) -> None:
+    """LangGraph takes the id of a node's first interrupt as an answer to any later one."""
+    settings = config["configurable"]
+    if by_id := settings.get(CONFIG_KEY_RESUME_MAP):
+        answers, namespace = settings[CONFIG_KEY_SCRATCHPAD].resume, settings["checkpoint_ns"]
+        is_repeat = len(answers) > 1 and _interrupt_id(namespace, 0) in by_id
+        if is_repeat and _interrupt_id(namespace, len(answers) - 1) not in by_id:
+            answers.pop()
+
+
+def answers_by_id(config: RunnableConfig) -> Mapping[str, Any]:
+    return config["configurable"].get(CONFIG_KEY_RESUME_MAP) or {}
+
+
+def bare_answer(config: RunnableConfig, *, consume: bool = False) -> Any:
+    """The value of a `Command(resume=...)` that names no interrupt, or None."""
+    return config["configurable"][CONFIG_KEY_SCRATCHPAD].get_null_resume(consume)
+
+
+def erasing_bare_answer(config: RunnableConfig) -> tuple[RunnableConfig, list[Any], str]:
+    """Arguments for `put_writes`. LangGraph keeps a used answer, and gives it to the next pause."""
+    settings = config["configurable"]
+    root = {
+        "thread_id": str(settings.get("thread_id")),
+        "checkpoint_ns": "",
+        "checkpoint_id": settings["checkpoint_map"].get(""),
+    }
+    return {"configurable": root}, [(RESUME, None)], NULL_TASK_ID
 
 
 def own_interrupts(
@@ -89,3 +194,8 @@ def own_interrupts(
         subgraph_counter=itertools.count(position * _SUBGRAPHS_PER_CALL).__next__,
     )
     return {CONFIG_KEY_SCRATCHPAD: scratchpad, CONFIG_KEY_SEND: send}
+
+
+def updates_since_snapshot(metadata: Mapping[str, Any], channel: str) -> int:
+    """In how many steps a `DeltaChannel` was written since it was last saved whole."""
+    return int((metadata.get("counters_since_delta_snapshot") or {}).get(channel, (0, 0))[0])

@@ -11,12 +11,11 @@ from langgraph.types import interrupt
 from reactgraph.graphs.protocols.base import compact_json
 from reactgraph.graphs.protocols.parser import bind_call
 from reactgraph.graphs.protocols.step import Call, Problem, ToolSpec
-from reactgraph.graphs.runtime.effects import Flow
-from reactgraph.graphs.state import Outcome
 from reactgraph.graphs.tool_calls.journal import Journal, stable_key
+from reactgraph.graphs.tool_calls.results import Result
 
-# The call to run, or the outcome that takes its place.
-Decision = Call | Outcome
+# The call to run, or the result that takes its place.
+Decision = Call | Result
 
 _CHOICES = ["approve", "edit", "reject"]
 
@@ -25,12 +24,12 @@ def was_asked(call: ToolCall, journal: Journal) -> bool:
     return bool(journal.get(f"asked:{call['id']}"))
 
 
-def decide(
+async def decide(
     calls: Sequence[ToolCall], tools: Sequence[ToolSpec], journal: Journal
-) -> Flow[list[Decision]]:
+) -> list[Decision]:
     """Ask until there is one sound decision for each call."""
-    if not journal.is_durable:
-        return [Outcome(status="unapproved", text="") for _ in calls]
+    if not journal.is_durable or not calls:
+        return [Result(status="unapproved", text="") for _ in calls]
     request = _request(calls)
     for round_number in itertools.count():
         shown = f"shown:{stable_key(calls)}:{round_number}"
@@ -38,7 +37,7 @@ def decide(
             response = interrupt(request)
         except GraphInterrupt:
             for key in (shown, *(f"asked:{call['id']}" for call in calls)):
-                yield from journal.put(key, True)
+                await journal.put(key, True)
             raise
         try:
             if not journal.get(shown):
@@ -86,7 +85,7 @@ def _read_one(decision: object, call: ToolCall, tools: Sequence[ToolSpec]) -> De
     if decision["type"] == "approve":
         return Call(call["name"], call["args"])
     if decision["type"] == "reject":
-        return Outcome(status="rejected", text=str(decision.get("message") or ""))
+        return Result(status="rejected", text=str(decision.get("message") or ""))
     edited = decision.get("edited_action")
     if not isinstance(edited, Mapping) or not isinstance(edited.get("args"), Mapping):
         raise ValueError('An edit needs "edited_action": {"name": ..., "args": {...}}.')

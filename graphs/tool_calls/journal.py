@@ -8,14 +8,15 @@ they are found from every later checkpoint, forks included.
 
 import json
 from functools import partial
-from typing import Any
+from typing import Any, Self
 from uuid import UUID, uuid5
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
 
-from reactgraph.graphs.runtime.effects import Flow, wait
-from reactgraph.graphs.runtime.internals import saver_of
-from reactgraph.graphs.runtime.visit import Visit
+from reactgraph.graphs.runtime import bridge
+from reactgraph.graphs.runtime.internals import Saver, saver_of
+from reactgraph.graphs.runtime.node import NodeRuntime
 
 _CHANNEL = "reactgraph:journal"
 _NAMESPACE = UUID("6f1d3c0e-5a0b-4b53-9d57-0c1f6b7e2a41")
@@ -25,22 +26,41 @@ def stable_key(*parts: object) -> str:
     return str(uuid5(_NAMESPACE, json.dumps(parts, sort_keys=True, default=str)))
 
 
-class Journal:
-    """With no checkpointer nothing can be resumed, and nothing is recorded."""
+def graph_namespace(config: RunnableConfig) -> str:
+    """A node's namespace, less its last part, is its graph's."""
+    return str(config["configurable"].get("checkpoint_ns", "")).rpartition("|")[0]
 
-    def __init__(self, visit: Visit) -> None:
-        self._saver = saver_of(visit.config)
-        settings = visit.config["configurable"]
-        info = visit.runtime.execution_info
-        self._place: RunnableConfig = {
-            "configurable": {
-                "thread_id": settings.get("thread_id"),
-                # The node's namespace, less its last part, is the graph's.
-                "checkpoint_ns": settings.get("checkpoint_ns", "").rpartition("|")[0],
-                "checkpoint_id": visit.turn.get("journal_at") or (info and info.checkpoint_id),
-            }
-        }
+
+class Journal:
+    """With no checkpointer nothing can be resumed, and nothing is recorded.
+
+    Attributes:
+        checkpoint: The one that holds the entries, once it is loaded.
+    """
+
+    def __init__(
+        self, saver: Saver | None, thread_id: object, namespace: str, checkpoint_id: str | None
+    ) -> None:
+        self._saver = saver
+        # Checkpointers know a thread by its id as text, and a node sees it as it was given.
+        place = {"thread_id": str(thread_id), "checkpoint_ns": namespace}
+        self._place: RunnableConfig = {"configurable": {**place, "checkpoint_id": checkpoint_id}}
         self._entries: dict[str, Any] = {}
+        self.checkpoint: CheckpointTuple | None = None
+        self._is_alone = False
+        self._is_trusted = False
+
+    @classmethod
+    async def open(cls, runtime: NodeRuntime, checkpoint_id: str | None) -> Self:
+        config, info = runtime.config, runtime.graph.execution_info
+        journal = cls(
+            saver_of(config),
+            config["configurable"].get("thread_id"),
+            graph_namespace(config),
+            checkpoint_id or (info.checkpoint_id if info else None),
+        )
+        journal._is_alone = runtime.invocation.is_exclusive
+        return await journal.load()
 
     @property
     def is_durable(self) -> bool:
@@ -49,25 +69,37 @@ class Journal:
     def get(self, key: str) -> Any:
         return self._entries.get(key)
 
-    def load(self) -> Flow[None]:
-        if (saver := self._saver) is not None:
-            saved = yield from wait(
-                partial(saver.get_tuple, self._place), partial(saver.aget_tuple, self._place)
-            )
-            for _, channel, entry in (saved and saved.pending_writes) or ():
-                if channel == _CHANNEL:
-                    self._entries[entry["key"]] = entry["value"]
+    async def load(self) -> Self:
+        self._entries |= await self._read()
+        return self
 
-    def put(self, key: str, value: object) -> Flow[None]:
+    async def _read(self) -> dict[str, Any]:
+        if (saver := self._saver) is None:
+            return {}
+        self.checkpoint = saved = await bridge.call(
+            partial(saver.get_tuple, self._place), partial(saver.aget_tuple, self._place)
+        )
+        writes = (saved and saved.pending_writes) or ()
+        return {entry["key"]: entry["value"] for _, channel, entry in writes if channel == _CHANNEL}
+
+    async def put(self, key: str, value: object) -> None:
         if (saver := self._saver) is not None:
             write = (self._place, [(_CHANNEL, {"key": key, "value": value})], stable_key(key))
-            yield from wait(partial(saver.put_writes, *write), partial(saver.aput_writes, *write))
+            await bridge.call(partial(saver.put_writes, *write), partial(saver.aput_writes, *write))
             self._entries.setdefault(key, value)
 
-    def claim(self, key: str, token: object) -> Flow[bool]:
+    async def claim(self, key: str, token: object) -> bool:
         """Whether this run is the first to write `key`. Checkpointers keep the first write."""
         if self.get(key) is not None:
             return False
-        yield from self.put(key, token)
-        yield from self.load()
-        return self.get(key) in (token, None)
+        await self.put(key, token)
+        if self._is_alone and self._is_trusted:
+            return True
+        saved = await self._read()
+        if key not in saved and self.checkpoint is not None:
+            raise RuntimeError(
+                f"The checkpointer {type(self._saver).__name__} does not keep pending writes, so "
+                "a tool could run twice after a crash. Use one that does."
+            )
+        self._is_trusted = True
+        return saved.get(key) in (token, None)

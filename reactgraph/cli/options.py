@@ -89,6 +89,7 @@ class AgentOptions:
     max_cost: float | None = option(None, _LIMITS, "DOLLARS", "Cost of the model calls.")
     timeout: float | None = option(None, _LIMITS, "SECONDS", "Time, not counting pauses.")
     tool_timeout: float = option(60, _LIMITS, "SECONDS", "Time for one tool call.")
+    model_timeout: float = option(600, _LIMITS, "SECONDS", "Silence from the model.")
     max_observation_chars: int = option(8000, _LIMITS, "N", "Longer results are cut.")
     context_window: int | None = option(None, _LIMITS, "TOKENS", "By default the model's own.")
     prices: str | None = option(None, _LIMITS, "IN,OUT", "Dollars per million tokens.")

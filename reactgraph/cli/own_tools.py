@@ -12,7 +12,7 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from reactgraph.cli.errors import UsageError
-from reactgraph.graphs.tool_calls.toolbox import as_tool
+from reactgraph.graphs.tool_calls.functions import as_tool
 
 
 def is_reference(name: str) -> bool:

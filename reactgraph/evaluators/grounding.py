@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.runnables import ensure_config
 
 from reactgraph.graphs.reflexion import Attempt, Verdict
-from reactgraph.graphs.summaries import clip
+from reactgraph.graphs.steps import clip
 from reactgraph.grounding.claims import Source, find_support
 
 _NAMED_CLAIMS = 10

@@ -10,7 +10,7 @@ from reactgraph.evaluators._suite import Suite, is_main_guard
 from reactgraph.extras import require
 from reactgraph.graphs.budget import require_positive
 from reactgraph.graphs.reflexion import Attempt, Verdict
-from reactgraph.graphs.summaries import clip
+from reactgraph.graphs.steps import clip
 from reactgraph.tools.python.sandbox import DEFAULT_MEMORY, DEFAULT_TIMEOUT, run_python
 
 _SHOWN_FAILURES = 3
@@ -39,6 +39,7 @@ class PythonTests:
         require_positive("timeout", timeout, whole=False)
         require_positive("max_memory", max_memory, whole=True)
         require("pydantic_monty", "sandbox")
+        self.code = code  # public, so that an agent's description holds it
         self._suite = Suite(dedent(code))
         self._timeout, self._max_memory = timeout, max_memory
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from reactgraph.evaluators._fences import fenced
 from reactgraph.graphs.budget import require_positive
 from reactgraph.graphs.reflexion import Attempt, Verdict
-from reactgraph.graphs.summaries import clip
+from reactgraph.graphs.steps import clip
 from reactgraph.tools.sql.base import DEFAULT_TIMEOUT, DatabaseUnavailableError, Limits, QueryError
 from reactgraph.tools.sql.databases import open_database
 

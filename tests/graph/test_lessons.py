@@ -129,5 +129,5 @@ def test_lessons_saved_in_format_1_are_read(store):
 
 def test_a_lesson_in_a_newer_format_is_left_alone(store):
     learn(store)
-    store.put(("reactgraph", "lessons", "ann"), "newer", {"format": 2, "advice": []})
+    store.put(("reactgraph", "lessons", "ann"), "newer", {"format": 99, "advice": []})
     assert recalled(store) == [LESSON]

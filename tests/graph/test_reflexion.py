@@ -145,7 +145,7 @@ def test_a_person_grades_each_attempt(run, evaluator):
 
 
 @both_ways
-def test_a_retry_asks_again_before_it_repeats_a_side_effect(run):
+def test_a_retry_gets_the_result_of_an_approved_call_and_does_not_repeat_it(run):
     sent = []
 
     def send(to: str) -> str:
@@ -157,11 +157,9 @@ def test_a_retry_asks_again_before_it_repeats_a_side_effect(run):
     replies = [same, "wrong", "critique", same, "right"]
     _, agent = build(replies, tools=[send], approve=["send"], checkpointer=InMemorySaver())
     run(agent, "Q?", THREAD)
-    paused = run(agent, APPROVE, THREAD)
-    assert paused["__interrupt__"][0].value["action_requests"][0]["name"] == "send"
-    assert sent == ["Ada"]
-    assert run(agent, APPROVE, THREAD)["answer"] == "right"
-    assert sent == ["Ada", "Ada"]
+    result = run(agent, APPROVE, THREAD)
+    assert (result["answer"], sent) == ("right", ["Ada"])
+    assert [step.get("reused") for step in steps(result, "observation")] == [None, True]
 
 
 @both_ways

@@ -138,7 +138,8 @@ def test_the_outer_tool_timeout_covers_the_inner_run(run):
     result = run(agent, QUESTION)
     released.set()
     assert result["stop_reason"] == "answered"
-    assert "Late" not in result["answer"]
+    # The inner agent keeps time for a closing answer, unless the machine is too slow even for that.
+    assert "late" not in result["answer"]
     assert "tim" in observations(result)[0]
 
 

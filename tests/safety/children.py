@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from reactgraph import Budget, create_agent, idempotency_key
+from reactgraph import Budget, ThreadBusyError, create_agent, idempotency_key
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import THREAD, calls, observations
@@ -69,20 +69,24 @@ class Scene:
     def crash(self, given, at, config=THREAD):
         assert exit_code(self.play, given, config, die_at=at) == -signal.SIGKILL
 
-    def play(self, given, config=THREAD, *, die_at=None, barrier=None):
-        options = {"durability": "sync"} if self.hosted else {}
+    def race(self, given, barrier):
+        """Play at the same moment as another process, which may get the thread first."""
+        barrier.wait(20)
+        with suppress(ThreadBusyError):
+            self.play(given)
 
+    def play(self, given, config=THREAD, *, die_at=None):
         async def aplay():
             async with self._savers()[1].from_conn_string(self.database) as saver:
                 await saver.setup()
-                graph = self._graph(saver, die_at, barrier)
-                return await graph.ainvoke(given, config, **options)
+                graph = self._graph(saver, die_at)
+                return await graph.ainvoke(given, config)
 
         if self.is_async:
             return asyncio.run(aplay())
         with self._savers()[0].from_conn_string(self.database) as saver:
             saver.setup()
-            return self._graph(saver, die_at, barrier).invoke(given, config, **options)
+            return self._graph(saver, die_at).invoke(given, config)
 
     def latest_config(self):
         with self._savers()[0].from_conn_string(self.database) as saver:
@@ -100,7 +104,7 @@ class Scene:
         with self.ledger.open("a") as file:
             file.write(f"{line}\n")
 
-    def _graph(self, saver, die_at, barrier):
+    def _graph(self, saver, die_at):
         result_saved = threading.Event()
 
         def reach(point):
@@ -110,8 +114,6 @@ class Scene:
         def on_write(writes, *, done):
             if "began:" in str(writes) and not done:
                 reach("unrecorded")
-                if barrier:
-                    barrier.wait(20)
             if "ended:" in str(writes) and done:
                 result_saved.set()
                 reach("recorded")

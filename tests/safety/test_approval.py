@@ -11,7 +11,7 @@ from reactgraph.testing import ScriptedModel, call
 
 from support.agents import THREAD, assert_well_paired, both_ways, calls, observations, steps
 
-ANN, BOB = call("send", to="ann"), call("send", to="bob")
+ANN, BOB, CY = (call("send", to=name) for name in ("ann", "bob", "cy"))
 APPROVE = {"type": "approve"}
 
 
@@ -113,9 +113,9 @@ def test_true_and_false(office, decision, sent):
 
 
 def test_an_approval_does_not_cover_the_next_call(office):
-    office.start(ANN, ANN)
-    assert recipients(office.resume(True)) == ["ann"]
-    assert recipients(office.run(office.agent, None, THREAD)) == ["ann"]
+    office.start(ANN, BOB)
+    assert recipients(office.resume(True)) == ["bob"]
+    assert recipients(office.run(office.agent, None, THREAD)) == ["bob"]
     assert office.sent == ["ann"]
 
 
@@ -248,12 +248,12 @@ def test_a_tools_interrupt_can_be_answered_by_id(office):
 
 @pytest.mark.parametrize("by_id", [False, True])
 def test_an_inner_agent_asks_for_each_of_its_calls(office, by_id):
-    result = office.start(call("clerk", task="Mail."), tools=[office.clerk(ANN, BOB, ANN)])
-    for name, decision in [("ann", True), ("bob", False), ("ann", True)]:
+    result = office.start(call("clerk", task="Mail."), tools=[office.clerk(ANN, BOB, CY)])
+    for name, decision in [("ann", True), ("bob", False), ("cy", True)]:
         assert recipients(result) == [name]
         result = office.resume({result["__interrupt__"][0].id: decision} if by_id else decision)
     assert observations(result) == ["Clerk done."]
-    assert office.sent == ["ann", "ann"]
+    assert office.sent == ["ann", "cy"]
 
 
 def test_approving_an_inner_agent_does_not_approve_its_calls(office):

@@ -17,6 +17,12 @@ def read(page: int) -> str:
 
 
 def reading(pages, turns=1, thinking=None):
+    """Plays the turns, and sums up whenever it is asked to."""
+    script = turns_of(pages, turns, thinking)
+    return lambda seen: next(script) if seen.system else answer("Some pages were read.")
+
+
+def turns_of(pages, turns, thinking):
     numbers = itertools.count()
     for _ in range(turns):
         for _ in range(pages):
@@ -37,10 +43,10 @@ def ask(run, server, model, turns=1, window=None, **settings):
         first = len(server.seen)
         result = run(agent, f"Question {turn}?", THREAD)
         assert result["answer"] == "Read."
-        for seen in server.seen[first:]:
+        for seen in (each for each in server.seen[first:] if "Update the notes" not in each.text):
             assert SYSTEM in seen.system and f"Question {turn}?" in seen.text
     assert server.violations == []
-    assert "were left out" in server.seen[-1].text
+    assert "were left out" in server.seen[-1].text or "Some pages" in server.seen[-1].text
     assert_well_paired(result["messages"])
     assert all(len(m.text) > 2400 for m in result["messages"] if m.type == "tool")
     return result

@@ -86,13 +86,14 @@ def test_of_two_resumers_at_once_only_one_runs_the_call(scene):
     scene.play(QUESTION)
     resume, barrier = Command(resume=True), processes.Barrier(2)
     with (
-        child(scene.play, resume, barrier=barrier) as one,
-        child(scene.play, resume, barrier=barrier) as other,
+        child(scene.race, resume, barrier) as one,
+        child(scene.race, resume, barrier) as other,
     ):
         one.join(30)
         other.join(30)
         assert (one.exitcode, other.exitcode) == (0, 0)
     assert scene.entries("sent") == ["ann"]
+    assert scene.play(None)["answer"] == "sent to ann"
 
 
 def test_inside_a_host_graph(scene):
@@ -113,12 +114,11 @@ def test_an_approved_call_inside_a_host_graph_resumed_from_a_checkpoint_id(scene
 
 
 @on_sqlite
-def test_the_limit_that_replaying_a_host_checkpoint_starts_the_agent_anew(scene):
+def test_a_host_that_replays_its_checkpoint_goes_on_with_the_agents_run(scene):
     scene.hosted = True
     scene.crash(QUESTION, "after")
-    scene.play(None, scene.latest_config())
-    first, second = scene.entries("key")
-    assert first != second
+    assert UNKNOWN in scene.play(None, scene.latest_config())["messages"][-1].text
+    assert scene.entries("sent") == ["ann"]
 
 
 def test_a_pause_in_one_process_is_finished_by_another(scene):

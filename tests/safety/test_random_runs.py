@@ -16,7 +16,7 @@ from reactgraph.graphs.state import StopReason
 from reactgraph.graphs.strategies import FIRST_MODE
 from reactgraph.testing import ScriptedModel
 
-from support.agents import THREAD, ainvoke, assert_well_paired, invoke
+from support.agents import THREAD, ainvoke, assert_well_paired, invoke, observations
 from support.providers import PROTOCOLS, Reply, Step, write
 
 SEEDS = int(os.environ.get("REACTGRAPH_TEST_SEEDS", "6"))
@@ -120,7 +120,7 @@ def check(result, budget, most_calls):
     assert result["answer"].strip()
     assert result["answer"] == result["messages"][-1].text == last["text"]
     assert_well_paired(result["messages"])
-    assert all(len(m.text) < 3200 for m in result["messages"] if m.type == "tool")
+    assert all(len(text) < 3200 for text in observations(result))
     assert usage["model_calls"] <= most_calls
     assert last["seconds"] < 10
     if budget.max_total_tokens:

@@ -64,22 +64,26 @@ def test_a_run_that_ends_between_two_nodes_loses_no_result(run, node):
     assert (result["answer"], observations(result), runs) == ("Done.", ["run 1"], [1])
 
 
-async def test_a_cancelled_run_does_not_repeat_its_tool():
-    begun, starts = asyncio.Event(), []
+@pytest.mark.parametrize("idempotent", [False, True])
+async def test_after_a_cancelled_run_a_tool_has_ended_once(idempotent):
+    begun, may_end, starts = asyncio.Event(), asyncio.Event(), []
 
-    async def send() -> None:
+    async def send() -> str:
         starts.append(1)
         begun.set()
-        await asyncio.sleep(60)
+        await may_end.wait()
+        return "sent"
 
+    send.metadata = {"idempotent": idempotent}
     agent = create_agent(ScriptedModel([call("send"), "?"]), [send], checkpointer=InMemorySaver())
     task = asyncio.create_task(agent.ainvoke("Go.", THREAD))
     await begun.wait()
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
-    assert "unknown" in observations(await agent.ainvoke(None, THREAD))[0]
-    assert starts == [1]
+    asyncio.get_running_loop().call_later(0.3, may_end.set)
+    assert observations(await agent.ainvoke(None, THREAD)) == ["sent"]
+    assert len(starts) == 1 + idempotent
 
 
 def test_the_idempotency_key_differs_between_threads_although_the_model_repeats_its_ids():

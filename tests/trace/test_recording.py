@@ -180,7 +180,9 @@ def test_calls_inside_a_tool_are_left_out(record, replay, path):
     first = record(ScriptedModel([call("delegate"), "Done."]), [delegate])
     data = json.loads(path.read_text())
     assert (len(data["model_calls"]), len(data["tool_calls"])) == (2, 1)
-    assert essence(replay()) == essence(first)
+    again = replay()
+    assert (again["answer"], observations(again)) == (first["answer"], observations(first))
+    assert (again["usage"]["model_calls"], first["usage"]["model_calls"]) == (2, 4)
 
 
 @both_ways

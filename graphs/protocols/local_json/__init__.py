@@ -9,7 +9,6 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 
-from reactgraph.graphs.budget import estimate_text, estimate_tokens
 from reactgraph.graphs.messages import is_from_user
 from reactgraph.graphs.protocols.base import Instructions, compact_json, describe_tools
 from reactgraph.graphs.protocols.json import JsonProtocol, string_so_far
@@ -18,6 +17,7 @@ from reactgraph.graphs.protocols.local_json.schema import REPLY, step_format
 from reactgraph.graphs.protocols.local_json.veto import read_veto, shortened, veto_questions
 from reactgraph.graphs.protocols.parser import bind_call
 from reactgraph.graphs.protocols.step import Problem, Reading, Step
+from reactgraph.graphs.tokens import estimate_text, estimate_tokens
 
 _TEXT_BEGUN = re.compile(rf'"action":\s*"{REPLY}",\s*(?:"language":\s*"[^"]*",\s*)?"text":\s*"')
 _EXAMPLE_STEP = re.compile(r'^(\{"thought".*)$', re.MULTILINE)

@@ -9,9 +9,8 @@ from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, messages_to_dict
 from langgraph.types import Command
-from pydantic import SecretStr
 
-from reactgraph.graphs.model.info import ModelInfo, unwrap
+from reactgraph.graphs.model.info import ModelInfo
 from reactgraph.graphs.state import plain
 from reactgraph.trace.recording.tape import (
     Failure,
@@ -19,9 +18,6 @@ from reactgraph.trace.recording.tape import (
     Traits,
 )
 
-_SECRET_NAMES = ("KEY", "TOKEN", "SECRET", "PASSWORD")
-# Anything shorter may be an ordinary word, and replacing it would spoil the prompts.
-_SHORTEST_SECRET = 12
 _REPLY_FIELDS = {
     "content",
     "tool_calls",
@@ -32,25 +28,18 @@ _REPLY_FIELDS = {
 }
 
 
-def traits_of(speaker: ModelInfo) -> Traits:
-    model, name = unwrap(speaker.model), speaker.name
+def traits_of(info: ModelInfo) -> Traits:
+    model, name = info.client, info.name
     binder = getattr(type(model), "bind_tools", BaseChatModel.bind_tools)
     return Traits(
         llm_type=getattr(model, "_llm_type", ""),
         name=Path(name).name if name and Path(name).is_absolute() else name,
-        profile=plain(speaker.profile),
+        profile=plain(info.profile),
         temperature=getattr(model, "temperature", None),
         max_tokens=getattr(model, "max_tokens", None),
         binds_tools=binder is not BaseChatModel.bind_tools,
-        retries_itself=not speaker.retries,
+        retries_itself=not info.retries,
     )
-
-
-def secrets_near(tools: Sequence[object]) -> list[str]:
-    values = [value for name, value in os.environ.items() if name.endswith(_SECRET_NAMES)]
-    fields = (value for tool in tools for value in vars(tool).values())
-    values += [value.get_secret_value() for value in fields if isinstance(value, SecretStr)]
-    return [value for value in values if len(value) >= _SHORTEST_SECRET]
 
 
 def scalars(metadata: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -3,11 +3,10 @@
 import json
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
-from pathlib import Path
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -16,20 +15,21 @@ from langchain_core.runnables import Runnable, ensure_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
-from reactgraph.graphs.budget import Budget
+from reactgraph.files.writing import write_text
 from reactgraph.graphs.messages import question_index
-from reactgraph.graphs.model.calling import reply_in
+from reactgraph.graphs.model.endings import reply_in
 from reactgraph.graphs.model.info import ModelInfo
+from reactgraph.graphs.runtime.invocation import Invocation
 from reactgraph.graphs.state import plain
-from reactgraph.graphs.tool_calls.running import explain_error
+from reactgraph.graphs.tool_calls.results import explain_error
 from reactgraph.graphs.tool_calls.toolbox import Toolbox, ToolLike
 from reactgraph.models import load_model
+from reactgraph.redaction import Redactor, map_strings
 from reactgraph.trace.recording.capture import (
     failure_of,
     input_data,
     reply_data,
     scalars,
-    secrets_near,
     traits_of,
     without_repeats,
 )
@@ -63,15 +63,16 @@ class Recorder(BaseCallbackHandler):
         question: str | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self._speaker = ModelInfo(load_model(model) if isinstance(model, str) else model, Budget())
+        info = ModelInfo(load_model(model) if isinstance(model, str) else model)
         entries = Toolbox(tools, ()).tools.values()
-        self._secrets = secrets_near([entry.tool for entry in entries])
+        self._secret_holders = [info.client, *(entry.tool for entry in entries)]
+        self._hide: Callable[[str], str] | None = None
         self._tape = Tape(
             format=FORMAT,
             version=VERSION,
             question=question,
             settings=plain(dict(settings or {})),
-            model=traits_of(self._speaker),
+            model=traits_of(info),
             tools=[
                 ToolDefinition(
                     name=entry.spec.name,
@@ -99,16 +100,9 @@ class Recorder(BaseCallbackHandler):
                     "tool_calls": [c for c in calls if isinstance(c, ToolCall)],
                 }
             )
-            data = self._redacted(tape.model_dump(exclude_defaults=True))
-        target = Path(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{uuid4().hex}")
-        try:
-            text = json.dumps(data, ensure_ascii=False, indent=1) + "\n"
-            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            data = Redactor(self._secret_holders).data(tape.model_dump(exclude_defaults=True))
+        data = map_strings(self._hide, data) if self._hide else data
+        write_text(path, json.dumps(data, ensure_ascii=False, indent=1) + "\n")
 
     def on_chain_start(
         self,
@@ -126,15 +120,15 @@ class Recorder(BaseCallbackHandler):
                 self._tape.inputs.append(input_data(inputs))
             if any(tag.startswith("graph:step:") for tag in tags or ()):
                 self._nodes.add(run_id)
-            if kwargs.get("name") == "reason" and not self._has_history:
-                self._keep_history(inputs["messages"])
+            if kwargs.get("name") == "reason" and isinstance(inputs, dict) and "turn" in inputs:
+                self._keep_date(inputs["turn"].get("date"))
+                if not self._has_history:
+                    self._keep_history(inputs["messages"])
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         with self._lock:
             # The node gave up on these, so a late result was never seen.
             self._open -= {each for each in self._open if run_id in self._ancestors(each)}
-            if isinstance(outputs, dict) and isinstance(turn := outputs.get("turn"), dict):
-                self._keep_date(turn.get("date"))
 
     def on_chat_model_start(
         self,
@@ -201,6 +195,8 @@ class Recorder(BaseCallbackHandler):
     def _begin(self, run_id: UUID, parent: UUID | None, call: ModelCall | ToolCall) -> None:
         with self._lock:
             self._parents[run_id] = parent
+            if (invocation := Invocation.of(ensure_config())) and invocation.hide:
+                self._hide = invocation.hide
             # What happens inside a tool is not replayed: its result stands for all of it.
             if not any(each in self._calls for each in self._ancestors(run_id)):
                 self._calls[run_id] = call
@@ -234,14 +230,3 @@ class Recorder(BaseCallbackHandler):
     def _keep_date(self, day: str | None) -> None:
         if day and day not in self._tape.dates:
             self._tape.dates.append(day)
-
-    def _redacted(self, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {name: self._redacted(value) for name, value in data.items()}
-        if isinstance(data, list):
-            return [self._redacted(value) for value in data]
-        if isinstance(data, str):
-            for secret in self._secrets:
-                data = data.replace(secret, "[redacted]")
-            return self._speaker.redact(data)
-        return data

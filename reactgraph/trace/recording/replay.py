@@ -16,7 +16,7 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
 
-from reactgraph.graphs.runtime.effects import TimeLimitError
+from reactgraph.graphs.runtime.bridge import TimeLimitError
 from reactgraph.graphs.state import plain
 from reactgraph.testing import Request, ScriptedModel
 from reactgraph.trace.recording.tape import (

@@ -5,6 +5,7 @@ from typing import Any
 
 from reactgraph.graphs.protocols.base import compact_json
 from reactgraph.graphs.protocols.parser import LABELS
+from reactgraph.graphs.steps import clip
 from reactgraph.prompts import Prompts
 
 Steps = Sequence[Mapping[str, Any]]
@@ -12,11 +13,7 @@ Steps = Sequence[Mapping[str, Any]]
 _ENTRY_CHARS = 600
 _TRANSCRIPT_ENTRIES = 18
 _FINDINGS = 6
-
-
-def clip(text: str, limit: int) -> str:
-    """Keep both ends: an error's cause is usually at the end."""
-    return text if len(text) <= limit else f"{text[: limit * 2 // 3]} … {text[-(limit // 3) :]}"
+_CALLS_RECALLED = 20
 
 
 def _call(action: Mapping[str, Any]) -> str:
@@ -39,11 +36,20 @@ def transcript(steps: Steps, prompts: Prompts, answer: str | None = None) -> str
 
 def findings(steps: Steps) -> str:
     """The latest distinct results, one a line. Errors are no findings."""
+    return _results(steps, ("ok",), _FINDINGS)
+
+
+def calls_made(steps: Steps) -> str:
+    """The latest calls that did or may have done something, one a line."""
+    return _results(steps, ("ok", "timeout", "unknown"), _CALLS_RECALLED)
+
+
+def _results(steps: Steps, statuses: Sequence[str], most: int) -> str:
     actions = {step["id"]: step for step in steps if step["type"] == "action"}
     lines = dict.fromkeys(
         f"- {_call(step.get('edited') or actions.get(step['id']) or {**step, 'args': {}})}: "
         + clip(" ".join(step["text"].split()), _ENTRY_CHARS)
         for step in steps
-        if step["type"] == "observation" and step["status"] == "ok"
+        if step["type"] == "observation" and step["status"] in statuses and "reused" not in step
     )
-    return "\n".join(list(lines)[-_FINDINGS:])
+    return "\n".join(list(lines)[-most:])

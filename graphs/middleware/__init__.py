@@ -1,0 +1,1 @@
+"""LangChain's `AgentMiddleware`, as the nodes use it."""
