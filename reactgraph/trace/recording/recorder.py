@@ -51,6 +51,7 @@ class Recorder(BaseCallbackHandler):
         model, tools: Those given to `create_agent`. Callbacks do not describe them.
         question: By default, the first question asked.
         settings: Plain data to keep in the file, such as what is needed to rebuild the agent.
+            It becomes the `settings` attribute, which can be changed until `save`.
     """
 
     run_inline = True
@@ -66,12 +67,12 @@ class Recorder(BaseCallbackHandler):
         info = ModelInfo(load_model(model) if isinstance(model, str) else model)
         entries = Toolbox(tools, ()).tools.values()
         self._secret_holders = [info.client, *(entry.tool for entry in entries)]
+        self.settings: dict[str, Any] = dict(settings or {})
         self._hide: Callable[[str], str] | None = None
         self._tape = Tape(
             format=FORMAT,
             version=VERSION,
             question=question,
-            settings=plain(dict(settings or {})),
             model=traits_of(info),
             tools=[
                 ToolDefinition(
@@ -96,6 +97,7 @@ class Recorder(BaseCallbackHandler):
             calls = list(self._calls.values())
             tape = self._tape.model_copy(
                 update={
+                    "settings": plain(self.settings),
                     "model_calls": without_repeats([c for c in calls if isinstance(c, ModelCall)]),
                     "tool_calls": [c for c in calls if isinstance(c, ToolCall)],
                 }
