@@ -70,21 +70,22 @@ def _values_in(name: str, text: str, *, is_number: bool) -> Iterator[Value]:
         yield from (Value(address, is_identifier=True) for address in _EMAIL.findall(text))
 
 
-def _is_held(text: str, sources: Sequence[Source]) -> bool:
-    """Whether a source has `text` whole, whatever its case and separators, and not as an echo."""
-    parts = re.findall(r"\d+|[^\W\d_]+", re.sub(r"^https?://", "", _folded(text)))
-    pattern = _pattern(parts)
+def _is_held(identifier: str, sources: Sequence[Source]) -> bool:
+    """Whether a source has it whole, in any letter case, and not merely as an echo."""
+    pattern = _pattern(re.sub(r"^https?://", "", _folded(identifier)))
     return any(
         pattern.search(_folded(source.text)) and not pattern.search(_folded(source.echoes))
         for source in sources
     )
 
 
-def _pattern(parts: list[str]) -> re.Pattern[str]:
-    body = r"[\W_]{0,3}".join(map(re.escape, parts))
-    before = r"(?<!\d)" if body[:1].isdigit() else "(?<![a-z])"
-    after = r"(?!\d)" if body[-1:].isdigit() else "(?![a-z])"
-    return re.compile(before + body + after)
+def _pattern(identifier: str) -> re.Pattern[str]:
+    """A code may be written with other separators: "ab 12" holds "AB-12"."""
+    is_code = _CODE.fullmatch(identifier)
+    parts = re.findall(r"\d+|[a-z]+", identifier) if is_code else [identifier]
+    before = r"(?<!\d)" if parts[0][:1].isdigit() else "(?<![a-z])"
+    after = r"(?!\d)" if parts[-1][-1:].isdigit() else "(?![a-z])"
+    return re.compile(before + r"[\W_]{0,3}".join(map(re.escape, parts)) + after)
 
 
 def _folded(text: str) -> str:

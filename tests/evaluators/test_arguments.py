@@ -29,6 +29,7 @@ def test_dates_words_and_free_text_are_not_checked():
     [
         ({"order_id": 441}, {"441": True}),
         ({"order_id": 777}, {"777": True}),
+        ({"order_id": "no_order"}, {"no_order": True}),
         ({"userId": "admin"}, {"admin": True}),
         ({"items": [{"sku": "AB-12"}]}, {"AB-12": True}),
         ({"to": "kai@example.org, bo@example.org"}, {"bo@example.org": True}),

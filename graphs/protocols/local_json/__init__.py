@@ -138,12 +138,14 @@ class LocalJsonProtocol(JsonProtocol):
     def write(self, step: Step) -> str:
         thought, _, to_do = step.thought.partition(_THEN)
         start = {"thought": thought, "still_to_do": to_do or ("" if step.calls else _NOTHING)}
-        actions = [{"action": call.name, "args": call.args} for call in step.calls]
+        actions: list[dict[str, Any]] = [
+            {"action": call.name, "args": call.args} for call in step.calls
+        ]
         reply = {"action": REPLY, "text": step.answer}
         return "\n".join(compact_json(start | action) for action in actions or [reply])
 
     def read(self, reply: AIMessage) -> Reading:
-        data = None
+        data: Any = None
         with suppress(ValueError, RecursionError):
             data = json.loads(reply.text, strict=False)
         match data:
@@ -166,7 +168,7 @@ class LocalJsonProtocol(JsonProtocol):
         for position, call in enumerate(reading.step.calls):
             if position not in invalid:
                 tool = self._tools_by_name[call.name]
-                if problem := check_call(call, tool, history, self._setting, changes=changes):
+                if problem := check_call(call, tool, history, self._instructions, changes=changes):
                     invalid[position] = problem
         return replace(reading, invalid=invalid)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from reactgraph.graphs.messages import is_from_user, question_index
-from reactgraph.graphs.protocols.base import compact_json
+from reactgraph.graphs.protocols.base import Instructions, compact_json
 from reactgraph.graphs.protocols.step import Call, Problem, ToolSpec
 from reactgraph.grounding.arguments import invented_values
 from reactgraph.grounding.claims import Source
@@ -22,7 +22,12 @@ class _Exchange(NamedTuple):
 
 
 def check_call(
-    call: Call, tool: ToolSpec, history: list[BaseMessage], setting: str, *, changes: bool
+    call: Call,
+    tool: ToolSpec,
+    history: list[BaseMessage],
+    instructions: Instructions,
+    *,
+    changes: bool,
 ) -> Problem | None:
     """Why `call` must go back to the model, if it must.
 
@@ -37,7 +42,7 @@ def check_call(
             return Problem("repeated_call", call.name)
         return None
 
-    sources = [Source(setting), Source(compact_json(tool.parameters))]
+    sources = [Source(text) for text in _standing_texts(instructions)]
     sources += [Source(m.text) for m in history if is_from_user(m) or m.type == "system"]
     sources += [
         Source(each.result.text, echoes=compact_json(each.call.args))
@@ -51,7 +56,19 @@ def check_call(
         for value in invented_values(each.call.args, sources)
     }
     held = [v for v in invented if v not in sent_back or (has_effect and v.is_identifier)]
-    return Problem("invented_value", ", ".join(value.text for value in held)) if held else None
+    if not held:
+        return None
+    identifiers = [value for value in held if value.is_identifier]
+    template = "json_local_invented_identifier" if identifiers else "json_local_invented_number"
+    values = ", ".join(value.text for value in identifiers or held)
+    advice = instructions.prompts.fill(template, values=values, tool=call.name)
+    return Problem("invented_value", advice)
+
+
+def _standing_texts(instructions: Instructions) -> Iterator[str]:
+    yield instructions.system_prompt or ""
+    for tool in instructions.tools:
+        yield f"{tool.description} {compact_json(tool.parameters)}"
 
 
 def stuck_tool(history: list[BaseMessage]) -> str | None:

@@ -19,7 +19,9 @@ def step_format(
     answer = dict(answer_schema or {"type": "string"})
     definitions = dict(answer.pop("$defs", {}))
     language = {"type": "string", "maxLength": 24}
-    actions = [{"action": {"const": REPLY}, "language": language, "text": answer}]
+    actions: list[dict[str, Any]] = [
+        {"action": {"const": REPLY}, "language": language, "text": answer}
+    ]
     for tool in tools:
         definitions |= {
             name: _shape(each) for name, each in tool.parameters.get("$defs", {}).items()

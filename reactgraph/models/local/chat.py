@@ -179,7 +179,11 @@ class ChatLocal(BaseChatModel):
         send: Callable[[_Item], None],
     ) -> Iterator[None]:
         """Generate on a thread of its own, so that a paused reader holds up no other call."""
-        own = {"max_tokens": self.max_tokens, "temperature": self.temperature, "seed": self.seed}
+        own: dict[str, Any] = {
+            "max_tokens": self.max_tokens,
+            "temperature": self.temperature,
+            "seed": self.seed,
+        }
         given = {name: value for name, value in arguments.items() if value is not None}
         follow_up = given.pop("follow_up", None)
         turns, options, call = as_turns(messages), request_options(stop=stop, **own | given), Call()

@@ -13,7 +13,7 @@ _ROLES = {"system": "system", "developer": "system", "assistant": "assistant", "
 
 
 def as_turns(messages: list[BaseMessage]) -> Turns:
-    turns = []
+    turns: Turns = []
     for message in convert_to_openai_messages(messages):
         content = message["content"]
         if not isinstance(content, str):
