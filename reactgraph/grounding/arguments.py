@@ -24,6 +24,7 @@ _CONVERSION_FACTORS = {24, 60, 100, 365, 1000}
 class Value(NamedTuple):
     text: str
     is_identifier: bool
+    in_formula: bool = False
 
 
 def invented_values(args: Mapping[str, Any], sources: Sequence[Source]) -> list[Value]:
@@ -65,7 +66,7 @@ def _values_in(name: str, text: str, *, is_number: bool) -> Iterator[Value]:
         for number in numbers:
             is_count = number.isdigit() and float(number) <= _LARGEST_COUNT
             if not is_count and not (len(numbers) > 1 and float(number) in _CONVERSION_FACTORS):
-                yield Value(number, is_identifier=False)
+                yield Value(number, is_identifier=False, in_formula=len(numbers) > 1)
     else:
         yield from (Value(address, is_identifier=True) for address in _EMAIL.findall(text))
 

@@ -11,7 +11,7 @@ SOURCES = [
 
 
 def invented(**args):
-    return dict(invented_values(args, SOURCES))
+    return {value.text: value.is_identifier for value in invented_values(args, SOURCES)}
 
 
 def test_what_a_source_holds_passes_however_it_is_written():

@@ -58,9 +58,10 @@ def check_call(
     held = [v for v in invented if v not in sent_back or (has_effect and v.is_identifier)]
     if not held:
         return None
-    identifiers = [value for value in held if value.is_identifier]
-    template = "json_local_invented_identifier" if identifiers else "json_local_invented_number"
-    values = ", ".join(value.text for value in identifiers or held)
+    # The model repeats a call whenever it is invited to, so only a plain quantity invites it.
+    guesses = [value for value in held if value.is_identifier or value.in_formula]
+    template = "json_local_made_up" if guesses else "json_local_confirm_number"
+    values = ", ".join(value.text for value in guesses or held)
     advice = instructions.prompts.fill(template, values=values, tool=call.name)
     return Problem("invented_value", advice)
 
