@@ -1,9 +1,9 @@
 """Every sentence that is sent to a model, as templates that a user can replace."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from string import Template
@@ -59,7 +59,7 @@ class Prompts:
 
     @cached_property
     def _templates(self) -> dict[str, Template]:
-        built_in = _built_in("en") | _built_in(self.language)
+        built_in = _BUILT_IN["en"] | _BUILT_IN[self.language]
         if self.folder is None:
             return built_in
         folder = Path(self.folder).expanduser()
@@ -83,15 +83,10 @@ class Prompts:
         return built_in | own
 
 
-@cache
-def _built_in(language: str) -> dict[str, Template]:
-    return _read_folder(Path(__file__).parent / "templates" / language)
-
-
-def _read_folder(folder: Path) -> dict[str, Template]:
+def _read_folder(folder: Path, read: Callable[[Path], str] = read_text) -> dict[str, Template]:
     """A file is one template, except `notes.md`, where each `## name` section is one."""
     files = {
-        path.stem.lower(): read_text(path)
+        path.stem.lower(): read(path)
         for path in sorted(folder.iterdir())
         if path.suffix.lower() == ".md" and not path.name.startswith(".")
     }
@@ -101,3 +96,12 @@ def _read_folder(folder: Path) -> dict[str, Template]:
         raise ValueError(f"notes.md in {folder} has no `## name` section.")
     texts = dict(zip(map(str.lower, sections[1::2]), sections[2::2], strict=True)) | files
     return {name: Template(text.strip()) for name, text in texts.items()}
+
+
+# Read with the module, since servers forbid reading files while a factory builds its agent.
+_BUILT_IN = {
+    language: _read_folder(
+        Path(__file__).parent / "templates" / language, lambda path: path.read_text("utf-8")
+    )
+    for language in LANGUAGES
+}

@@ -48,7 +48,7 @@ class LocalJsonProtocol(JsonProtocol):
         self.tools = instructions.tools
         self._instructions = instructions
         self._tools_by_name = {tool.name: tool for tool in self.tools}
-        self._is_structured = instructions.answer_schema is not None
+        self._answer_schema = instructions.answer_schema
         fill = self.prompts.fill
         own_examples = "\n\n".join(self.prompts.examples)
         self.system = SystemMessage(fill("json_local"))
@@ -174,7 +174,7 @@ class LocalJsonProtocol(JsonProtocol):
 
     def draft(self, partial_reply: str) -> str:
         begun = _TEXT_BEGUN.search(partial_reply)
-        if not begun or self._is_structured or '"args":' in partial_reply[: begun.start()]:
+        if not begun or self._answer_schema or '"args":' in partial_reply[: begun.start()]:
             return ""
         return string_so_far(partial_reply[begun.end() :])
 
