@@ -4,11 +4,24 @@ import threading
 from pathlib import Path
 
 import pytest
+from langchain.agents import AgentState
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    HumanInTheLoopMiddleware,
+    ModelRetryMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+    TodoListMiddleware,
+    ToolRetryMiddleware,
+    before_model,
+)
+from langchain.tools import ToolRuntime
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from pydantic import SecretStr
 
@@ -20,6 +33,7 @@ from reactgraph.trace.recording import Recorder, Recording, ReplayError
 from support.agents import THREAD, add, both_ways, calls, invoke, lookup, observations, steps
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "recording-v1.json"
+EMAIL, ADDRESS = "mara@example.com", "192.0.2.41"
 LONG_AGO = {"thread_id": "t", "today": "2020-02-03"}
 
 
@@ -285,8 +299,13 @@ def test_the_first_format_still_replays(tmp_path, encoding):
     [
         ("hello", "not JSON"),
         ('{"answer": "x"}', "not a recording"),
-        ('{"format": "reactgraph-recording", "version": 2}', "newer reactgraph"),
+        ('{"format": "reactgraph-recording", "version": 3}', "newer reactgraph"),
         ('{"format": "reactgraph-recording", "version": 1}', "damaged recording: model"),
+        (
+            '{"format": "reactgraph-recording", "version": 2, "model": {"llm_type": ""}, '
+            '"model_calls": [{"prompt": [4]}]}',
+            "lacks a message",
+        ),
     ],
 )
 def test_other_files_are_refused(tmp_path, text, message):
@@ -299,3 +318,243 @@ def test_the_model_may_be_given_by_name(path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-never-sent-0123456789")
     Recorder("openai:gpt-4o-mini").save(path)
     assert Recording.load(path).model().model_name == "gpt-4o-mini"
+
+
+def test_settings_may_change_until_the_file_is_saved_and_it_keeps_its_mode(path):
+    recorder = Recorder(ScriptedModel([]), settings={"a": 1})
+    recorder.save(path)
+    path.chmod(0o600)
+    recorder.settings["b"] = (2,)
+    recorder.save(path)
+    assert Recording.load(path).settings == {"a": 1, "b": [2]}
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_message_is_held_and_saved_once_though_other_prompts_come_between(path):
+    model = ScriptedModel(lambda request: str(len(request.messages)))
+    recorder = Recorder(model)
+    prompts = [[f"page {n}" for n in range(count)] for count in (1, 2, 3)]
+    for prompt in prompts:
+        model.invoke(prompt, {"callbacks": [recorder]})
+        model.invoke("aside", {"callbacks": [recorder]})
+    assert len({id(line) for each in recorder._calls.values() for line in each.prompt}) == 4
+    recorder.save(path)
+    assert path.read_text().count("page 0") == 1
+    again = Recording.load(path).model()
+    assert [again.invoke(prompt).text for prompt in reversed(prompts)] == ["3", "2", "1"]
+
+
+def test_a_repeating_model_answers_in_any_order_and_any_number_of_times(path):
+    model = ScriptedModel(["heads", "blue", "tails"])
+    recorder = Recorder(model)
+    for question in ("Coin?", "Sky?", "Coin?"):
+        create_agent(model).invoke(question, {"callbacks": [recorder]})
+    recorder.save(path)
+    agent = create_agent(Recording.load(path).model(repeat=True))
+    answers = [agent.invoke(q)["answer"] for q in ("Sky?", "Sky?", "Coin?", "Coin?", "Coin?")]
+    assert answers == ["blue", "blue", "heads", "tails", "heads"]
+    with pytest.raises(ReplayError):
+        agent.invoke("Grass?")
+
+
+def test_a_password_in_the_system_prompt_is_left_out_and_the_run_still_replays(
+    record, replay, path
+):
+    settings = {"system_prompt": "The shop is at postgresql://shop:Zq81mm@db.example/shop."}
+    first = record(ScriptedModel(["Yes."]), **settings)
+    assert "Zq81mm" not in path.read_text()
+    assert essence(replay(**settings)) == essence(first)
+
+
+@both_ways
+@pytest.mark.parametrize("strategy", ["redact", "mask", "hash"])
+def test_redacted_input_reaches_no_recording(record, replay, path, strategy, run):
+    settings = {"middleware": [PIIMiddleware("email", strategy=strategy)]}
+    inputs = [f"I am {EMAIL}.", f"Write to {EMAIL}."]
+    first = record(ScriptedModel(["Hello.", "Done."]), inputs=inputs, run=run, **settings)
+    assert EMAIL not in path.read_text()
+    assert essence(replay(**settings)) == essence(first)
+
+
+def test_nor_does_it_come_in_by_a_host_graph_or_the_given_question(path):
+    model = ScriptedModel(["Hello.", "Done."])
+    recorder = Recorder(model, question=f"I am {EMAIL}.")
+    host = StateGraph(MessagesState).add_edge(START, "agent")
+    host = host.add_node("agent", create_agent(model, middleware=[PIIMiddleware("email")]))
+    for _ in range(2):
+        given = {"messages": [HumanMessage(f"I am {EMAIL}.")]}
+        host.compile().invoke(given, {"callbacks": [recorder]})
+    recorder.save(path)
+    assert EMAIL not in path.read_text()
+    assert Recording.load(path).question == "I am [REDACTED_EMAIL]."
+    assert len(Recording.load(path).inputs()) == 2
+
+
+@both_ways
+@pytest.mark.parametrize("protocol", ["native", "json"])
+def test_redacted_replies_and_results_reach_no_recording(record, replay, path, protocol, run):
+    @tool(response_format="content_and_artifact")
+    def owner():
+        """Who it is."""
+        return f"Mail:\n{EMAIL}", {EMAIL: [ADDRESS]}
+
+    def broken():
+        raise OSError(f"{ADDRESS} is down")
+
+    answer = f"Ask:\n{EMAIL} at\n{ADDRESS}"
+    replies = [call("owner"), call("broken"), answer]
+    if protocol == "json":
+        actions = [{"action": {"tool": name, "args": {}}} for name in ("owner", "broken")]
+        replies = [json.dumps({"thought": "Go.", **s}) for s in (*actions, {"answer": answer})]
+    rules = [
+        PIIMiddleware(kind, apply_to_output=True, apply_to_tool_results=True)
+        for kind in ("email", "ip")
+    ]
+    settings = {"middleware": rules, "protocol": protocol, "system_prompt": "I am bot@example.org."}
+    first = record(ScriptedModel(replies), [owner, broken], run=run, **settings)
+    assert first["answer"] == "Ask:\n[REDACTED_EMAIL] at\n[REDACTED_IP]"
+    assert EMAIL not in path.read_text() and ADDRESS not in path.read_text()
+    again = replay(run, **settings)
+    assert (again["answer"], observations(again)) == (first["answer"], observations(first))
+
+
+def test_a_blocked_reply_reaches_no_recording(record, path):
+    rule = PIIMiddleware("email", strategy="block", apply_to_output=True)
+    with pytest.raises(Exception, match="email"):
+        record(ScriptedModel([f"Ask {EMAIL}."]), middleware=[rule])
+    assert "Ask " in path.read_text() and EMAIL not in path.read_text()
+
+
+@both_ways
+def test_a_run_with_hooks_retries_approvals_and_middleware_s_tools_replays(record, replay, run):
+    failures = [ConnectionResetError("reset")]
+
+    def fetch():
+        if failures:
+            raise failures.pop()
+        return "fetched"
+
+    @before_model
+    def remind(state, runtime):
+        return {"messages": [HumanMessage("Be brief.")]}
+
+    middleware = [
+        remind,
+        TodoListMiddleware(),
+        ModelRetryMiddleware(initial_delay=0),
+        ToolRetryMiddleware(retry_on=(ConnectionError,), initial_delay=0),
+        HumanInTheLoopMiddleware({"add": True}),
+    ]
+    todos = [{"content": "Fetch", "status": "pending"}]
+    plan = [call("write_todos", todos=todos), call("fetch"), call("add", a=1, b=2)]
+    model = ScriptedModel([StatusError(503), *plan, "Three."])
+    inputs = ["Q", Command(resume={"decisions": [{"type": "approve"}]})]
+    first = record(model, [fetch, add], inputs, run=run, middleware=middleware)
+    assert observations(first)[1:] == ["fetched", "3"]
+    again = replay(run, middleware=middleware)
+    assert essence(again) == essence(first) and again["todos"] == todos
+
+
+def test_model_calls_inside_a_middleware_s_tool_replay(path):
+    def agent(model):
+        @tool
+        def delegate():
+            """Ask a helper."""
+            return create_agent(model).invoke("1+1")["answer"]
+
+        return create_agent(
+            model, middleware=[type("Helper", (AgentMiddleware,), {"tools": [delegate]})()]
+        )
+
+    model = ScriptedModel([call("delegate"), "Two.", "It is two."])
+    recorder = Recorder(model)
+    first = agent(model).invoke("Q", {"callbacks": [recorder]})
+    recorder.save(path)
+    assert essence(agent(Recording.load(path).model()).invoke("Q")) == essence(first)
+
+
+@pytest.mark.parametrize("by_middleware", [False, True])
+def test_summaries_replay(path, by_middleware):
+    def converse(model, tools, config):
+        summing = SummarizationMiddleware(model, trigger=("messages", 6), keep=("messages", 1))
+        middleware = [summing] if by_middleware else []
+        agent = create_agent(model, tools, middleware=middleware, checkpointer=InMemorySaver())
+        return [agent.invoke(f"Turn {n}. " + "Well. " * 300, config) for n in range(7)]
+
+    def reply(request):
+        if "tools" not in request.options:
+            return "They talked."
+        return "Fine." if request.messages[-1].type == "tool" else call("add", a=1, b=2)
+
+    model = ScriptedModel(reply, profile={"max_input_tokens": 2500})
+    recorder = Recorder(model, [add])
+    first = converse(model, [add], {**THREAD, "callbacks": [recorder]})
+    assert "They talked." in model.requests[-1].text
+    recorder.save(path)
+    saved = Recording.load(path)
+    again = converse(saved.model(), saved.tools(), THREAD)
+    assert list(map(essence, again)) == list(map(essence, first))
+
+
+def test_reading_on_in_a_long_result_replays(record, replay):
+    def book():
+        return "filler " * 500 + "The key is under the mat."
+
+    settings = {"budget": Budget(max_observation_chars=600)}
+    model = ScriptedModel([call("book"), call("read_more", search="key"), "The mat."])
+    first = record(model, [book], **settings)
+    assert "under the mat" in observations(first)[1]
+    assert essence(replay(**settings)) == essence(first)
+
+
+@both_ways
+def test_a_tool_s_state_update_and_further_input_replay(record, replay, run):
+    class Shopping(AgentState):
+        shop: str
+        basket: list[str]
+
+    @tool
+    def take(item: str, runtime: ToolRuntime):
+        """Take."""
+        result = ToolMessage("Taken.", tool_call_id=runtime.tool_call_id)
+        return Command(update={"basket": [item], "messages": [result, HumanMessage("And pay.")]})
+
+    model, given = ScriptedModel([call("take", item="tea"), "Ok."]), {"messages": "Q", "shop": "A"}
+    first = record(model, [take], [given], run=run, state_schema=Shopping)
+    again = replay(run, state_schema=Shopping)
+    assert essence(again) == essence(first)
+    assert (again["shop"], again["basket"], observations(again)) == ("A", ["tea"], ["Taken."])
+
+
+def test_a_tool_s_approval_rule_and_direct_result_replay(record, replay):
+    @tool(return_direct=True)
+    def pay(amount: int, currency: str = "EUR"):
+        """Pay."""
+        return "Paid."
+
+    pay.metadata = {"needs_approval": lambda args: args["amount"] > 100}
+    model = ScriptedModel([call("pay", amount=500), call("pay", amount=5)])
+    first = record(model, [pay], ["Q", Command(resume=False)])
+    assert [step["status"] for step in steps(first, "observation")] == ["rejected", "ok"]
+    assert essence(replay()) == essence(first) and first["answer"] == "Paid."
+
+
+def test_the_local_model_s_steps_replay_with_their_veto(record, replay):
+    def step(intent="order", **fields):
+        text = json.dumps({"thought": "So.", "still_to_do": "nothing", **fields})
+        return AIMessage(text, response_metadata={"follow_up": {"kind": "write", "intent": intent}})
+
+    replies = [
+        step("question", action="lookup", args={"query": "sum"}),
+        step(action="add", args={"a": 1, "b": 2}),
+        step(action="reply", text="3"),
+    ]
+    first = record(Local(replies), [add, lookup], ["What is the sum of 1 and 2?"])
+    assert [step["status"] for step in steps(first, "observation")] == ["invalid", "ok"]
+    assert essence(replay()) == essence(first)
+
+
+def test_a_local_run_of_the_first_release_replays_loosely():
+    saved = Recording.load(FIXTURE.with_name("recording-v1-small-model.json"))
+    result = create_agent(saved.model(strict=False), saved.tools()).invoke(saved.inputs()[0])
+    assert (observations(result), result["answer"]) == (["7006652"], "7006652")

@@ -1,23 +1,21 @@
 """Turn the objects of a run into the plain data of a recording."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage, messages_to_dict
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages, messages_to_dict
+from langchain_core.tools import ToolException
 from langgraph.types import Command
 
 from reactgraph.graphs.model.info import ModelInfo
 from reactgraph.graphs.state import plain
-from reactgraph.trace.recording.tape import (
-    Failure,
-    ModelCall,
-    Traits,
-)
+from reactgraph.graphs.tool_calls.toolbox import Entry
+from reactgraph.trace.recording.tape import Failure, ToolCall, ToolDefinition, Traits
 
+_KNOWN_MODULES = {exceptions.__name__, ToolException.__module__, "builtins"}
 _REPLY_FIELDS = {
     "content",
     "tool_calls",
@@ -42,17 +40,53 @@ def traits_of(info: ModelInfo) -> Traits:
     )
 
 
-def scalars(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {k: v for k, v in (metadata or {}).items() if isinstance(v, str | int | float)}
+def definition_of(entry: Entry) -> ToolDefinition:
+    metadata = entry.tool.metadata or {}
+    return ToolDefinition(
+        name=entry.spec.name,
+        description=entry.spec.description,
+        parameters=dict(entry.spec.parameters),
+        metadata={k: v for k, v in metadata.items() if isinstance(v, str | int | float)},
+        return_direct=entry.tool.return_direct,
+        asks_for=[] if callable(metadata.get("needs_approval")) else None,
+    )
 
 
 def input_data(given: Any) -> dict[str, Any]:
     if isinstance(given, Command):
         return {"resume": plain(given.resume)}
     messages = given.get("messages") if isinstance(given, dict) else None
-    if isinstance(messages, list) and all(isinstance(each, BaseMessage) for each in messages):
-        return {"messages": plain(messages_to_dict(messages))}
-    return {}
+    if not isinstance(messages, list) or not all(isinstance(m, BaseMessage) for m in messages):
+        return {}
+    state = {key: value for key, value in given.items() if key != "messages"}
+    return {"messages": messages_data(messages), **({"state": plain(state)} if state else {})}
+
+
+def messages_data(messages: list[BaseMessage]) -> list[Any]:
+    return plain(messages_to_dict(messages))  # type: ignore[no-any-return]
+
+
+def keep_output(call: ToolCall, output: Any, call_id: str | None) -> None:
+    result: BaseMessage | None = None
+    call.ending = "success"
+    for item in output if isinstance(output, list) else [output]:
+        if isinstance(item, ToolMessage):
+            result = item
+        elif isinstance(item, Command):
+            update = item.update
+            if isinstance(update, Mapping) and "messages" in update:
+                given = update["messages"]
+                messages = convert_to_messages(given if isinstance(given, list) else [given])
+                own = (m for m in messages if getattr(m, "tool_call_id", "") == call_id)
+                result = next(own, result)
+                listed = [None if m is result else messages_data([m])[0] for m in messages]
+                update = {**update, "messages": listed}
+            call.commands.append(plain({"update": update, "goto": item.goto, "graph": item.graph}))
+    if isinstance(result, ToolMessage):
+        call.ending, call.content = result.status, plain(result.content)
+        call.artifact = plain(result.artifact)
+    elif not call.commands:
+        call.content = str(output)
 
 
 def reply_data(message: BaseMessage) -> dict[str, Any]:
@@ -65,9 +99,7 @@ def reply_data(message: BaseMessage) -> dict[str, Any]:
 
 def failure_of(error: Exception) -> Failure:
     status, code = getattr(error, "status_code", None), getattr(error, "code", None)
-    known = (
-        kind.__name__ for kind in type(error).__mro__ if kind.__module__ == exceptions.__name__
-    )
+    known = (kind.__name__ for kind in type(error).__mro__ if kind.__module__ in _KNOWN_MODULES)
     return Failure(
         name=type(error).__name__,
         message=str(error),
@@ -75,12 +107,3 @@ def failure_of(error: Exception) -> Failure:
         status_code=status if isinstance(status, int) else None,
         code=None if code is None else str(code),
     )
-
-
-def without_repeats(calls: Sequence[ModelCall]) -> list[ModelCall]:
-    shortened, last = [], list[str]()
-    for call in calls:
-        shared = len(os.path.commonprefix([last, call.prompt]))  # noqa: RUF071 - lists, not paths
-        shortened.append(call.model_copy(update={"shared": shared, "prompt": call.prompt[shared:]}))
-        last = call.prompt
-    return shortened

@@ -3,45 +3,47 @@
 import json
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables import Runnable, ensure_config
 from langgraph.errors import GraphInterrupt
-from langgraph.types import Command
+from pydantic import ValidationError
 
 from reactgraph.files.writing import write_text
 from reactgraph.graphs.messages import question_index
 from reactgraph.graphs.model.endings import reply_in
 from reactgraph.graphs.model.info import ModelInfo
-from reactgraph.graphs.runtime.invocation import Invocation
 from reactgraph.graphs.state import plain
 from reactgraph.graphs.tool_calls.results import explain_error
 from reactgraph.graphs.tool_calls.toolbox import Toolbox, ToolLike
 from reactgraph.models import load_model
-from reactgraph.redaction import Redactor, map_strings
 from reactgraph.trace.recording.capture import (
+    definition_of,
     failure_of,
     input_data,
+    keep_output,
+    messages_data,
     reply_data,
-    scalars,
     traits_of,
-    without_repeats,
 )
+from reactgraph.trace.recording.concealing import Concealer, Hide, rules_in_force
 from reactgraph.trace.recording.tape import (
     FORMAT,
     VERSION,
     ModelCall,
     Tape,
     ToolCall,
-    ToolDefinition,
     prompt_lines,
+    without_repeats,
 )
+
+_FIRST_NODES = ("reason", ".before_agent", ".before_model")
 
 
 class Recorder(BaseCallbackHandler):
@@ -65,45 +67,45 @@ class Recorder(BaseCallbackHandler):
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         info = ModelInfo(load_model(model) if isinstance(model, str) else model)
-        entries = Toolbox(tools, ()).tools.values()
+        self._tools = Toolbox(tools, ()).tools
+        entries = self._tools.values()
         self._secret_holders = [info.client, *(entry.tool for entry in entries)]
         self.settings: dict[str, Any] = dict(settings or {})
-        self._hide: Callable[[str], str] | None = None
+        self._rules: dict[Hide, None] = {}
         self._tape = Tape(
             format=FORMAT,
             version=VERSION,
             question=question,
             model=traits_of(info),
-            tools=[
-                ToolDefinition(
-                    name=entry.spec.name,
-                    description=entry.spec.description,
-                    parameters=dict(entry.spec.parameters),
-                    metadata=scalars(entry.tool.metadata),
-                )
-                for entry in entries
-            ],
+            tools=list(map(definition_of, entries)),
         )
         self._lock = threading.RLock()
         self._calls: dict[UUID, ModelCall | ToolCall] = {}
         self._parents: dict[UUID, UUID | None] = {}
         self._open: set[UUID] = set()
         self._nodes: set[UUID] = set()
-        self._has_history = False
+        self._stood_in_for: set[UUID] = set()
+        self._call_ids: dict[UUID, str | None] = {}
+        self._lines: dict[str, str] = {}  # each prompt repeats the last, so they share their text
+        self._unread_inputs: dict[UUID, dict[str, Any]] = {}
+        self._first_question: str | None = None
+        self._has_history = self._redacts_input = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write what has been recorded so far. A run that failed can be saved too."""
         with self._lock:
             calls = list(self._calls.values())
+            given = None if self._redacts_input else self._tape.question
             tape = self._tape.model_copy(
                 update={
+                    "question": self._first_question if given is None else given,
                     "settings": plain(self.settings),
-                    "model_calls": without_repeats([c for c in calls if isinstance(c, ModelCall)]),
+                    "model_calls": [*without_repeats(c for c in calls if isinstance(c, ModelCall))],
                     "tool_calls": [c for c in calls if isinstance(c, ToolCall)],
                 }
             )
-            data = Redactor(self._secret_holders).data(tape.model_dump(exclude_defaults=True))
-        data = map_strings(self._hide, data) if self._hide else data
+            conceal = Concealer(self._rules, self._secret_holders)
+            data = conceal(tape.model_dump(exclude_defaults=True))
         write_text(path, json.dumps(data, ensure_ascii=False, indent=1) + "\n")
 
     def on_chain_start(
@@ -116,16 +118,28 @@ class Recorder(BaseCallbackHandler):
         tags: list[str] | None = None,
         **kwargs: Any,
     ) -> None:
+        name = str(kwargs.get("name"))
         with self._lock:
             self._parents[run_id] = parent_run_id
             if parent_run_id is None:
-                self._tape.inputs.append(input_data(inputs))
-            if any(tag.startswith("graph:step:") for tag in tags or ()):
-                self._nodes.add(run_id)
-            if kwargs.get("name") == "reason" and isinstance(inputs, dict) and "turn" in inputs:
+                self._unread_inputs[run_id] = given = input_data(inputs)
+                self._tape.inputs.append(given)
+            if not any(tag.startswith("graph:step:") for tag in tags or ()):
+                return
+            self._nodes.add(run_id)
+            self._redacts_input |= "PIIMiddleware" in name
+            if name.endswith(_FIRST_NODES) and isinstance(inputs, dict) and "turn" in inputs:
                 self._keep_date(inputs["turn"].get("date"))
-                if not self._has_history:
-                    self._keep_history(inputs["messages"])
+                self._keep_input(run_id, inputs["messages"])
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        pauses = error.args[0] if isinstance(error, GraphInterrupt) and error.args else ()
+        asked = (each.value for each in pauses if isinstance(each.value, dict))
+        with self._lock:
+            for request in (each for value in asked for each in value.get("action_requests", ())):
+                for tool in self._tape.tools:
+                    if tool.asks_for is not None and tool.name == request["name"]:
+                        tool.asks_for.append(self._tools[tool.name].with_defaults(request["args"]))
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         with self._lock:
@@ -145,9 +159,8 @@ class Recorder(BaseCallbackHandler):
         with self._lock:
             self._keep_date(str(ensure_config()["configurable"].get("today") or date.today()))
             self._forget_absorbed_errors(parent_run_id)
-            self._begin(
-                run_id, parent_run_id, ModelCall(prompt=prompt_lines(messages[0]), seed=seed)
-            )
+            prompt = [self._lines.setdefault(line, line) for line in prompt_lines(messages[0])]
+            self._begin(run_id, parent_run_id, ModelCall(prompt=[*prompt], seed=seed))
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         if isinstance(call := self._end(run_id), ModelCall):
@@ -172,19 +185,15 @@ class Recorder(BaseCallbackHandler):
         **kwargs: Any,
     ) -> None:
         call = ToolCall(name=serialized["name"], args=plain(inputs or {}))
-        self._begin(run_id, parent_run_id, call)
+        with self._lock:
+            self._call_ids[run_id] = kwargs.get("tool_call_id")
+            self._begin(run_id, parent_run_id, call)
+            if call.name in self._tools:
+                self._stood_in_for.add(run_id)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        if not isinstance(call := self._end(run_id), ToolCall):
-            return
-        if isinstance(output, Command):
-            messages = output.update.get("messages", ()) if isinstance(output.update, dict) else ()
-            output = next((each for each in messages if isinstance(each, ToolMessage)), "")
-        if isinstance(output, ToolMessage):
-            call.ending, call.content = output.status, plain(output.content)
-            call.artifact = plain(output.artifact)
-        else:
-            call.ending, call.content = "success", str(output)
+        if isinstance(call := self._end(run_id), ToolCall):
+            keep_output(call, output, self._call_ids[run_id])
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if not isinstance(call := self._end(run_id), ToolCall):
@@ -193,14 +202,15 @@ class Recorder(BaseCallbackHandler):
             call.ending, call.content = "interrupt", plain(error.args[0][0].value)
         elif isinstance(error, Exception):
             call.ending, call.content = "error", explain_error(error)
+            call.error = None if isinstance(error, ValidationError) else failure_of(error)
 
     def _begin(self, run_id: UUID, parent: UUID | None, call: ModelCall | ToolCall) -> None:
         with self._lock:
             self._parents[run_id] = parent
-            if (invocation := Invocation.of(ensure_config())) and invocation.hide:
-                self._hide = invocation.hide
-            # What happens inside a tool is not replayed: its result stands for all of it.
-            if not any(each in self._calls for each in self._ancestors(run_id)):
+            # A stand-in's result stands for all that happened inside the tool. Other tools, such
+            # as those of middleware, run again in a replay and need their model calls.
+            if self._stood_in_for.isdisjoint(self._ancestors(run_id)):
+                self._rules |= dict.fromkeys(rules_in_force())
                 self._calls[run_id] = call
                 self._open.add(run_id)
 
@@ -221,13 +231,18 @@ class Recorder(BaseCallbackHandler):
                 if self._parents[run_id] == parent and getattr(call, "error", None):
                     del self._calls[run_id]
 
-    def _keep_history(self, messages: Sequence[BaseMessage]) -> None:
-        """A thread's earlier turns are part of the first prompt, so they go in the first input."""
-        self._has_history = True
-        if self._tape.inputs:
-            self._tape.inputs[0] = input_data({"messages": messages})
-        if self._tape.question is None and (index := question_index(messages)) >= 0:
-            self._tape.question = str(messages[index].text)
+    def _keep_input(self, node: UUID, messages: list[BaseMessage]) -> None:
+        """The messages as the agent first has them: redacted, and not yet edited by a hook."""
+        given = self._unread_inputs.pop(self._ancestors(node)[-1], None)
+        if not self._has_history and self._tape.inputs:
+            # A thread's earlier turns are part of the first prompt, so they go in the first input.
+            self._has_history = True
+            self._tape.inputs[0].pop("resume", None)
+            self._tape.inputs[0]["messages"] = messages_data(messages)
+            if (index := question_index(messages)) >= 0:
+                self._first_question = str(messages[index].text)
+        elif given and given.get("messages") and len(self._ancestors(node)) > 1:
+            given["messages"] = messages_data(messages[-len(given["messages"]) :])  # from a host
 
     def _keep_date(self, day: str | None) -> None:
         if day and day not in self._tape.dates:

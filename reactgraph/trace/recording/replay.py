@@ -1,34 +1,41 @@
 """Stand-ins for the model and the tools of a recorded run."""
 
+import builtins
 import os
 import re
 import threading
 from collections.abc import Callable, Sequence
+from copy import deepcopy
+from functools import partial
 from itertools import zip_longest
+from operator import contains
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Self
 
 from langchain_core import exceptions
 from langchain_core.messages import AIMessage, ToolMessage, messages_from_dict
-from langchain_core.runnables import Runnable
-from langchain_core.tools import BaseTool
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.tools import BaseTool, ToolException
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
 
 from reactgraph.graphs.runtime.bridge import TimeLimitError
 from reactgraph.graphs.state import plain
 from reactgraph.testing import Request, ScriptedModel
+from reactgraph.trace.recording.concealing import Concealer, rules_in_force
 from reactgraph.trace.recording.tape import (
     Failure,
     Tape,
     ToolCall,
+    ToolDefinition,
     call_line,
     prompt_lines,
     read_tape,
 )
 
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# A date, or the id that the graph gives a call which came with none.
+_VARYING = re.compile(r"\d{4}-\d\d-\d\d|call_[0-9a-f]{24}")
 _CHARS_BEFORE = 40
 _CHARS_AFTER = 120
 
@@ -51,14 +58,15 @@ class Recording:
         """Raises `ValueError` for a file that is not a recording. Nothing in the file is run."""
         return cls(read_tape(Path(path)))
 
-    def model(self, *, strict: bool = True) -> ScriptedModel:
+    def model(self, *, strict: bool = True, repeat: bool = False) -> ScriptedModel:
         """A model that gives the recorded reply to each recorded prompt.
 
         With `strict=False` a changed prompt gets the next reply, instead of raising.
+        With `repeat=True` a prompt may come any number of times.
         """
         traits = self._tape.model
         return _ReplayedModel(
-            _Replies(self._tape, strict).answer,
+            _Replies(self._tape, strict, repeat).answer,
             llm_type=traits.llm_type,
             model_name=traits.name,
             profile=traits.profile or None,
@@ -70,13 +78,15 @@ class Recording:
 
     def tools(self) -> list[BaseTool]:
         """Tools with the recorded schemas, which give the recorded results and do nothing."""
-        results = _Results(self._tape.tool_calls)
+        names = {tool.name for tool in self._tape.tools}
+        results = _Results([call for call in self._tape.tool_calls if call.name in names])
         return [
             _ReplayedTool(
                 name=tool.name,
                 description=tool.description,
                 args_schema=tool.parameters,
-                metadata=dict(tool.metadata),
+                metadata=_metadata(tool),
+                return_direct=tool.return_direct,
                 find=results.find,
             )
             for tool in self._tape.tools
@@ -87,7 +97,7 @@ class Recording:
         return [
             Command(resume=given["resume"])
             if "resume" in given
-            else {"messages": messages_from_dict(given["messages"])}
+            else {**given.get("state", {}), "messages": messages_from_dict(given["messages"])}
             if "messages" in given
             else None
             for given in self._tape.inputs
@@ -118,35 +128,40 @@ class _ReplayedModel(ScriptedModel):
 class _Replies:
     """Calls are found by their prompt, because those made side by side come in any order."""
 
-    def __init__(self, tape: Tape, strict: bool) -> None:
-        self._calls, self._dates, self._strict = tape.model_calls, tape.dates, strict
+    def __init__(self, tape: Tape, strict: bool, repeat: bool) -> None:
+        self._calls, self._dates = tape.model_calls, tape.dates
+        self._strict, self._repeat = strict, repeat
         self._lock = threading.Lock()
-        self._waiting: dict[int, list[str]] = {}
-        prompt: list[str] = []
-        for index, call in enumerate(self._calls):
-            self._waiting[index] = prompt = prompt[: call.shared] + call.prompt
+        self._waiting = {i: list(map(str, call.prompt)) for i, call in enumerate(self._calls)}
 
     def answer(self, request: Request) -> AIMessage:
         with self._lock:
             index = self._find(prompt_lines(request.messages), request.options.get("seed"))
-            del self._waiting[index]
+            prompt = self._waiting.pop(index)
+            if self._repeat:
+                self._waiting[index] = prompt  # at the back, so that equal prompts take turns
         call = self._calls[index]
         if call.reply is not None:
             return AIMessage(**call.reply)
         raise _rebuilt(call.error) if call.error else TimeLimitError()
+
+    def _matches(self, prompt: list[str]) -> list[int]:
+        return [
+            index
+            for index, recorded in self._waiting.items()
+            if len(recorded) == len(prompt) and all(map(self._is_same, recorded, prompt))
+        ]
 
     def _find(self, prompt: list[str], seed: int | None) -> int:
         if not self._waiting:
             made = len(self._calls)
             raise ReplayError(
                 f"The replay diverged at model call {made + 1}: the recording has only {made}.\n"
-                f"  got: {prompt[-1][:_CHARS_AFTER]!r}"
+                f"  got: {_concealed(prompt[-1])[:_CHARS_AFTER]!r}"
             )
-        same = [
-            index
-            for index, recorded in self._waiting.items()
-            if len(recorded) == len(prompt) and all(map(self._is_same, recorded, prompt))
-        ]
+        same = self._matches(prompt)
+        if not same:
+            same = self._matches(prompt := _concealed(prompt))
         if same:
             return next((index for index in same if self._calls[index].seed == seed), same[0])
         index, recorded = next(iter(self._waiting.items()))
@@ -166,13 +181,14 @@ class _Replies:
         return expected == got or expected == self._backdated(expected, got)
 
     def _backdated(self, expected: str, got: str) -> str:
-        """`got`, with the day of the recording wherever the recorded text has that day."""
+        """`got`, with the recording's day and call ids wherever the recorded text has them."""
 
         def restore(match: re.Match[str]) -> str:
             then = expected[match.start() : match.end()]
-            return then if then in self._dates else match[0]
+            is_id = then.startswith("call_") and _VARYING.fullmatch(then)
+            return then if is_id or then in self._dates else match[0]
 
-        return _DATE.sub(restore, got)
+        return _VARYING.sub(restore, got)
 
 
 class _Results:
@@ -182,10 +198,11 @@ class _Results:
         self._lock = threading.Lock()
 
     def find(self, name: str, args: dict[str, Any]) -> ToolCall:
-        got = call_line(name, args)
+        concealed = _concealed(args)
+        got = call_line(name, concealed)
         with self._lock:
             for index, call in self._waiting.items():
-                if (call.name, call.args) == (name, args):
+                if call.name == name and call.args in (args, concealed):
                     return self._waiting.pop(index)
             if not self._waiting:
                 raise ReplayError(
@@ -201,19 +218,57 @@ class _Results:
 
 class _ReplayedTool(BaseTool):
     find: Callable[[str, dict[str, Any]], ToolCall]
+    call_id: str | None = None
 
-    def _run(self, /, **args: Any) -> ToolMessage:
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        # `_run` is not told the call's id, which a result inside a `Command` must have.
+        call_id = input.get("id") if isinstance(input, dict) else None
+        return BaseTool.invoke(
+            self.model_copy(update={"call_id": call_id}), input, config, **kwargs
+        )
+
+    def _run(self, /, **args: Any) -> Any:
         call = self.find(self.name, plain(args))
         if call.ending == "timeout":
             raise TimeLimitError
         while call.ending == "interrupt":  # it returns each earlier answer, and then raises
             interrupt(call.content)
-        return ToolMessage(
+        if call.error:
+            raise _rebuilt(call.error)
+        result = ToolMessage(
             "" if call.content is None else call.content,
             artifact=call.artifact,
             status=call.ending,
-            tool_call_id="",
+            tool_call_id=self.call_id or "",
         )
+        outputs: list[Any] = [_command(fields, result) for fields in call.commands]
+        is_inside = any(None in _listed(fields) for fields in call.commands)
+        if not outputs or (call.content is not None and not is_inside):
+            outputs.append(result)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _listed(command: dict[str, Any]) -> list[Any]:
+    update = command.get("update")
+    return list(update.get("messages", ())) if isinstance(update, dict) else []
+
+
+def _command(fields: dict[str, Any], result: ToolMessage) -> Command[Any]:
+    update = deepcopy(fields.get("update"))
+    if listed := _listed(fields):
+        messages = [messages_from_dict([each])[0] if each else result for each in listed]
+        update = {**(update or {}), "messages": messages}
+    return Command(update=update, goto=fields.get("goto", ()), graph=fields.get("graph"))
+
+
+def _metadata(tool: ToolDefinition) -> dict[str, Any]:
+    if tool.asks_for is None:
+        return dict(tool.metadata)
+    return {**tool.metadata, "needs_approval": partial(contains, tool.asks_for)}
+
+
+def _concealed(value: Any) -> Any:
+    return Concealer(rules_in_force())(value)
 
 
 def _contrast(expected: str, got: str) -> str:
@@ -229,9 +284,12 @@ def _contrast(expected: str, got: str) -> str:
 
 def _rebuilt(failure: Failure) -> Exception:
     """An exception that the graph classifies as it did the original, and retries at once."""
-    base = getattr(exceptions, failure.base, None)
-    is_known = isinstance(base, type) and issubclass(base, exceptions.ModelError)
+    known = {**vars(builtins), **vars(exceptions), "ToolException": ToolException}
+    base = known.get(failure.base)
+    is_known = isinstance(base, type) and issubclass(base, Exception)
+    is_known = is_known and base is not ExceptionGroup  # which cannot be made empty
     attributes = {
+        "__str__": lambda _: failure.message,
         "status_code": failure.status_code,
         "code": failure.code,
         "response": SimpleNamespace(headers={"retry-after": "0"}),

@@ -1,7 +1,8 @@
 """The recording file."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from reactgraph.files.text import read_text
 
 FORMAT = "reactgraph-recording"
-VERSION = 1
+VERSION = 2
 
 
 class Traits(BaseModel):
@@ -31,12 +32,15 @@ class ToolDefinition(BaseModel):
     description: str
     parameters: dict[str, Any]
     metadata: dict[str, Any] = {}
+    return_direct: bool = False
+    # Where a function decides on approval: the arguments for which it asked.
+    asks_for: list[dict[str, Any]] | None = None
 
 
 class Failure(BaseModel):
     name: str
     message: str
-    base: str = ""  # the nearest of LangChain's exceptions
+    base: str = ""  # the nearest of LangChain's or Python's exceptions
     status_code: int | None = None
     code: str | None = None
 
@@ -45,8 +49,9 @@ class ModelCall(BaseModel):
     """With neither a reply nor an error, the agent stopped waiting."""
 
     # Prompts grow by appending, so each holds only what follows the part shared with the last.
+    # A number stands for a message that the file has already, counted from the first.
     shared: int = 0
-    prompt: list[str]
+    prompt: list[str | int]
     seed: int | None = None
     reply: dict[str, Any] | None = None
     error: Failure | None = None
@@ -58,6 +63,9 @@ class ToolCall(BaseModel):
     ending: Literal["success", "error", "timeout", "interrupt"] = "timeout"
     content: Any = None
     artifact: Any = None
+    error: Failure | None = None  # what it raised, which middleware may act on
+    # The fields of each `Command`. In their messages, None stands for this result.
+    commands: list[dict[str, Any]] = []
 
 
 class Tape(BaseModel):
@@ -83,11 +91,41 @@ def read_tape(path: Path) -> Tape:
     if isinstance(data.get("version"), int) and data["version"] > VERSION:
         raise ValueError(f"{path} was saved by a newer reactgraph. Upgrade to replay it.")
     try:
-        return Tape.model_validate(data)
+        tape = Tape.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise ValueError(f"{path} is a damaged recording: {place}: {first['msg']}.") from None
+    try:
+        tape.model_calls = list(_expanded(tape.model_calls))
+    except IndexError:
+        raise ValueError(f"{path} is a damaged recording: a prompt lacks a message.") from None
+    return tape
+
+
+def without_repeats(calls: Iterable[ModelCall]) -> Iterator[ModelCall]:
+    last: list[Any] = []
+    numbers: dict[str | int, int] = {}
+    for call in calls:
+        shared = len(os.path.commonprefix([last, call.prompt]))  # noqa: RUF071 - lists, not paths
+        rest = []
+        for line in call.prompt[shared:]:
+            rest.append(numbers.get(line, line))
+            numbers.setdefault(line, len(numbers))
+        yield call.model_copy(update={"shared": shared, "prompt": rest})
+        last = call.prompt
+
+
+def _expanded(calls: Iterable[ModelCall]) -> Iterator[ModelCall]:
+    prompt: list[str] = []
+    lines: list[str] = []
+    for call in calls:
+        prompt = prompt[: call.shared]
+        for line in call.prompt:
+            if isinstance(line, str):
+                lines.append(line)
+            prompt.append(line if isinstance(line, str) else lines[line])
+        yield call.model_copy(update={"shared": 0, "prompt": prompt})
 
 
 def prompt_lines(messages: Sequence[BaseMessage]) -> list[str]:
