@@ -54,6 +54,11 @@ class Toolless(ScriptedModel):
     bind_tools = BaseChatModel.bind_tools
 
 
+class Shopping(AgentState):
+    shop: str
+    basket: list[str]
+
+
 class StatusError(Exception):
     def __init__(self, status_code, message="no"):
         super().__init__(message)
@@ -509,10 +514,6 @@ def test_reading_on_in_a_long_result_replays(record, replay):
 
 @both_ways
 def test_a_tool_s_state_update_and_further_input_replay(record, replay, run):
-    class Shopping(AgentState):
-        shop: str
-        basket: list[str]
-
     @tool
     def take(item: str, runtime: ToolRuntime):
         """Take."""
@@ -524,6 +525,35 @@ def test_a_tool_s_state_update_and_further_input_replay(record, replay, run):
     again = replay(run, state_schema=Shopping)
     assert essence(again) == essence(first)
     assert (again["shop"], again["basket"], observations(again)) == ("A", ["tea"], ["Taken."])
+
+
+def test_a_handoff_to_the_host_graph_replays(path):
+    @tool
+    def transfer(runtime: ToolRuntime):
+        """Hand over."""
+        result = ToolMessage("Over.", tool_call_id=runtime.tool_call_id)
+        return Command(graph=Command.PARENT, goto="sales", update={"messages": [result]})
+
+    def run(model, tools, config=None):
+        host = StateGraph(MessagesState).add_edge(START, "agent")
+        host.add_node("agent", create_agent(model, tools), destinations=("sales",))
+        host.add_node("sales", lambda state: {"messages": [AIMessage("Sales here.")]})
+        return [each.text for each in host.compile().invoke({"messages": "Q"}, config)["messages"]]
+
+    model = ScriptedModel([call("transfer")])
+    recorder = Recorder(model, [transfer])
+    first = run(model, [transfer], {"callbacks": [recorder]})
+    recorder.save(path)
+    saved = Recording.load(path)
+    assert run(saved.model(), saved.tools()) == first and first[-2:] == ["Over.", "Sales here."]
+
+
+def test_the_second_format_still_replays():
+    saved = Recording.load(FIXTURE.with_name("recording-v2.json"))
+    agent = create_agent(saved.model(strict=False), saved.tools(), state_schema=Shopping)
+    result = agent.invoke(saved.inputs()[0])
+    assert observations(result)[1] == "Taken." and "KeyError: 'cake'" in observations(result)[0]
+    assert (result["shop"], result["basket"]) == ("A", ["tea"])
 
 
 def test_a_tool_s_approval_rule_and_direct_result_replay(record, replay):

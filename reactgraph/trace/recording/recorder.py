@@ -70,15 +70,16 @@ class Recorder(BaseCallbackHandler):
         self._tools = Toolbox(tools, ()).tools
         entries = self._tools.values()
         self._secret_holders = [info.client, *(entry.tool for entry in entries)]
-        self.settings: dict[str, Any] = dict(settings or {})
         self._rules: dict[Hide, None] = {}
         self._tape = Tape(
             format=FORMAT,
             version=VERSION,
             question=question,
+            settings=dict(settings or {}),
             model=traits_of(info),
             tools=list(map(definition_of, entries)),
         )
+        self.settings = self._tape.settings
         self._lock = threading.RLock()
         self._calls: dict[UUID, ModelCall | ToolCall] = {}
         self._parents: dict[UUID, UUID | None] = {}
