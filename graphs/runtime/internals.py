@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
 from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import (
     CONFIG_KEY_CHECKPOINTER,
@@ -25,13 +26,12 @@ from langgraph._internal._runnable import RunnableCallable
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.graph import START
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.prebuilt.tool_node import _get_all_injected_args as injected_arguments
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._read import ChannelRead
 from langgraph.runtime import Runtime
 from langgraph.types import StateSnapshot, _interrupt_id
 
-__all__ = ["RunnableCallable", "ensure_config", "injected_arguments"]
+__all__ = ["RunnableCallable", "ensure_config"]
 
 Saver = BaseCheckpointSaver[Any]
 
@@ -199,3 +199,42 @@ def own_interrupts(
 def updates_since_snapshot(metadata: Mapping[str, Any], channel: str) -> int:
     """In how many steps a `DeltaChannel` was written since it was last saved whole."""
     return int((metadata.get("counters_since_delta_snapshot") or {}).get(channel, (0, 0))[0])
+
+
+class WholeInputTool(BaseTool):
+    """Has a tool's callbacks and error handling, and hands each input to `invoker` untouched."""
+
+    invoker: Any
+
+    @classmethod
+    def like(cls, tool: BaseTool, invoker: Any) -> BaseTool:
+        settings = {name: getattr(tool, name) for name in BaseTool.model_fields}
+        return cls.model_construct(**settings, invoker=invoker)
+
+    def _filter_injected_args(self, tool_input: dict[str, Any]) -> Any:
+        return self.invoker.shown(tool_input)
+
+    def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
+        return (tool_input, tool_call_id), {}
+
+    def _run(self, *given: Any, config: RunnableConfig, run_manager: Any) -> Any:
+        return self.invoker.run(*given, config, run_manager)
+
+    async def _arun(self, *given: Any, config: RunnableConfig, run_manager: Any) -> Any:
+        return await self.invoker.arun(*given, config, run_manager)
+
+
+def parses_own_way(tool: BaseTool) -> bool:
+    names = ("_parse_input", "_to_args_and_kwargs", "tool_call_schema", "get_input_schema")
+    return any(getattr(type(tool), name) is not getattr(BaseTool, name) for name in names)
+
+
+def parse_own_way(
+    tool: BaseTool, arguments: dict[str, Any], call_id: str | None
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    return tool._to_args_and_kwargs(arguments, call_id)
+
+
+def has_inferred_schema(tool: BaseTool) -> bool:
+    """Whether LangChain made the schema from a function's signature."""
+    return getattr(tool.args_schema, "__module__", "") == "langchain_core.utils.pydantic"

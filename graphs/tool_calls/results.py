@@ -1,4 +1,4 @@
-"""Read whatever a tool returned or raised as text, an artifact and state updates."""
+"""Read whatever a tool returned or raised as text, images, an artifact and state updates."""
 
 import ast
 from dataclasses import replace
@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from reactgraph.graphs.protocols.base import compact_json
 from reactgraph.graphs.runtime.node import NodeRuntime
 from reactgraph.graphs.state import CallStatus, Outcome, plain
+from reactgraph.graphs.tool_calls.content import BYTES_LITERALS, NOTHING, Block, as_blocks, size_of
+from reactgraph.graphs.tool_calls.records import LONGEST_RESULT_CHARS
 from reactgraph.prompts import Prompts
-
-LONGEST_RESULT_CHARS = 10_000_000
 
 
 class Result(Outcome):
@@ -22,6 +22,7 @@ class Result(Outcome):
 
     text: str
     omitted: NotRequired[int]
+    images: NotRequired[list[Block]]
     artifact: NotRequired[Any]
     # The text stands as it is, with none of our words about its status.
     verbatim: NotRequired[bool]
@@ -59,7 +60,10 @@ def read_output(runtime: NodeRuntime, output: object, call_id: str, *, whole: bo
             message = item
     if message is not None:
         status: CallStatus = "error" if message.status == "error" else "ok"
-        result = result_of(runtime, status, _text(runtime, message), whole=whole)
+        text, images = _read(runtime, message.content)
+        result = result_of(runtime, status, text, whole=whole)
+        if images:
+            result["images"] = images
         if message.artifact is not None:
             result["artifact"] = runtime.invocation.redact.data(message.artifact)
     else:
@@ -93,8 +97,9 @@ def as_message(result: Result, name: str, call_id: str, prompts: Prompts) -> Too
             text = prompts.fill("edited", call=compact_json(result["edited"]), text=text)
         if "simulated" in result:
             text = prompts.fill("simulated", text=text)
+    images = result.get("images")
     return ToolMessage(
-        text,
+        [{"type": "text", "text": text}, *images] if images else text,
         tool_call_id=call_id,
         name=result["edited"]["name"] if "edited" in result and "verbatim" in result else name,
         status="success" if status == "ok" else "error",
@@ -107,28 +112,32 @@ def outcome_of(result: Result) -> Outcome:
     return outcome  # type: ignore[no-any-return]
 
 
-def _text(runtime: NodeRuntime, result: ToolMessage) -> str:
+def _read(runtime: NodeRuntime, content: str | list[Any]) -> tuple[str, list[Block]]:
+    if isinstance(content, str):
+        return _text(runtime, content), []
+    blocks = as_blocks(content)
+    images = [block for block in blocks if block["type"] == "image"]
+    text = "\n".join(
+        block["text"] if "text" in block else runtime.fill("binary_result", size=size_of(block))
+        for block in blocks
+        if block["type"] != "image"
+    )
+    if not text.strip():  # which some providers refuse
+        text = "\n".join(["[image]"] * len(images)) or runtime.fill("empty_result")
+    return text, images
+
+
+def _text(runtime: NodeRuntime, content: str) -> str:
     """LangChain has already turned `None` and bytes into text, in ways that mislead a model."""
-    content = result.content
-    if not isinstance(content, str):
-        blocks = (block if isinstance(block, str) else _block_text(block) for block in content)
-        return "\n".join(blocks) if content else "[]"
-    if content == "null" or not content.strip():
+    if content == NOTHING or not content.strip():
         return runtime.fill("empty_result")
-    if content.startswith(("b'", 'b"', "bytearray(b")) and (data := _bytes_in(content)):
+    if content.startswith(BYTES_LITERALS) and (data := _bytes_in(content)):
         try:
             text = data.decode()
         except UnicodeDecodeError:
             text = "\0"
         return runtime.fill("binary_result", size=len(data)) if "\0" in text else text
     return content
-
-
-def _block_text(block: dict[str, Any]) -> str:
-    if isinstance(block.get("text"), str):
-        return str(block["text"])
-    is_media = block.get("type") in ("image", "image_url", "audio", "video", "file")
-    return f"[{block['type']}]" if is_media else compact_json(block)
 
 
 def _bytes_in(literal: str) -> bytes | None:

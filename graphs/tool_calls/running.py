@@ -103,7 +103,7 @@ class ToolRun:
         call, runtime = self._call, self._runtime
         request = ToolCallRequest(
             tool_call=ToolCall(name=call.name, args=dict(call.args), id=call.id, type="tool_call"),
-            tool=entry.spec.tool if entry else None,
+            tool=entry.tool if entry else None,
             state=self._bench.state,
             runtime=self._tool_runtime(),
         )
@@ -211,10 +211,11 @@ class ToolRun:
         try:
             args = _with_injected(entry, call, tool_runtime)
             request = {"type": "tool_call", "name": call.name, "args": args, "id": call.id}
+            invoker, given = entry.invoker, (request, self._config)
             with charging(allowance):
                 output = await bridge.call(
-                    partial(entry.tool.invoke, request, self._config) if entry.has_sync else None,
-                    partial(_ainvoke, entry, request, self._config) if entry.has_async else None,
+                    partial(invoker.runnable.invoke, *given) if invoker.has_sync else None,
+                    partial(_ainvoke, entry, *given) if invoker.has_async else None,
                     seconds_left,
                 )
             result = read_output(runtime, output, str(call.id), whole=entry.tool.return_direct)
@@ -268,7 +269,7 @@ def _leaves_doubt(error: BaseException) -> bool:
 
 async def _ainvoke(entry: Entry, request: dict[str, Any], config: RunnableConfig) -> ToolMessage:
     try:
-        return cast(ToolMessage, await entry.tool.ainvoke(request, config))
+        return cast(ToolMessage, await entry.invoker.runnable.ainvoke(request, config))
     except asyncio.CancelledError as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
@@ -276,19 +277,18 @@ async def _ainvoke(entry: Entry, request: dict[str, Any], config: RunnableConfig
 
 
 def _with_injected(entry: Entry, call: Call, tool_runtime: Any) -> dict[str, Any]:
-    wanted = entry.injected
-    if not wanted.all_injected_keys:
-        return dict(call.args)
-    runtime = tool_runtime()
     # A model must not be able to supply an argument that is meant to be injected.
-    args = {name: v for name, v in call.args.items() if name not in wanted.all_injected_keys}
-    for name, field in wanted.state.items():
-        if not field or field in runtime.state:
+    args = entry.invoker.shown(call.args)
+    if not entry.invoker.injected:
+        return args
+    runtime = tool_runtime()
+    for name, (source, field) in entry.invoker.injected.items():
+        if source == "state" and (not field or field in runtime.state):
             args[name] = runtime.state[field] if field else runtime.state
-    if wanted.store:
-        if runtime.store is None:
-            raise ToolException("This tool needs a store, and the agent has none.")
-        args[wanted.store] = runtime.store
-    if wanted.runtime:
-        args[wanted.runtime] = runtime
+        elif source == "store":
+            if runtime.store is None:
+                raise ToolException("This tool needs a store, and the agent has none.")
+            args[name] = runtime.store
+        elif source in ("runtime", "call_id"):
+            args[name] = runtime if source == "runtime" else call.id
     return args

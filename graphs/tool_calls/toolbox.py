@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langchain_core.tools import BaseTool, StructuredTool, Tool
+from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from reactgraph.graphs.protocols.step import ToolSpec
-from reactgraph.graphs.runtime.internals import injected_arguments
-from reactgraph.graphs.tool_calls.functions import as_tool, without_exit
+from reactgraph.graphs.tool_calls.functions import as_tool
+from reactgraph.graphs.tool_calls.invoker import Invoker
 
 ToolLike = BaseTool | Callable[..., Any]
 # True, False, or a function of a call's arguments, and of the turn's messages if it takes two.
@@ -23,15 +23,13 @@ Approvals = Iterable[str] | Mapping[str, ApprovalRule]
 class Entry:
     """
     Attributes:
-        tool: As it is run. `spec.tool` is as it was given.
+        tool: As it was given. `spec.tool` is as it is offered.
         rules: A call waits for a person if any of them says so.
     """
 
     tool: BaseTool
     spec: ToolSpec
-    injected: Any
-    has_sync: bool
-    has_async: bool
+    invoker: Invoker
     rules: Sequence[ApprovalRule]
     simulated: bool
 
@@ -94,14 +92,15 @@ class Toolbox:
     def entry(self, tool: BaseTool) -> Entry:
         """Also for a tool that middleware supplies or changes."""
         known = self.tools.get(tool.name)
-        if known and known.spec.tool is tool:
+        if known and (known.tool is tool or known.spec.tool is tool):
             return known
         metadata = tool.metadata or {}
         given = (self._rules.get(tool.name), metadata.get("needs_approval"))
         rules = [_checked(tool.name, rule) for rule in given if rule]
         is_guarded = True in rules or tool.name in self._guarded_elsewhere
         idempotent = bool(metadata.get("idempotent") or metadata.get("simulated"))
-        function = convert_to_openai_tool(tool)["function"]
+        invoker = Invoker(tool)
+        function = convert_to_openai_tool(invoker.offered)["function"]
         spec = ToolSpec(
             tool.name,
             tool.description,
@@ -110,23 +109,9 @@ class Toolbox:
                 metadata.get("side_effect") or is_guarded or (rules and not idempotent)
             ),
             idempotent=idempotent,
-            tool=tool,
+            tool=invoker.offered,
         )
-        if isinstance(tool, StructuredTool | Tool):
-            has_sync, has_async = tool.func is not None, tool.coroutine is not None
-            if tool.coroutine is not None:
-                tool = tool.model_copy(update={"coroutine": without_exit(tool.coroutine)})
-        else:
-            has_sync, has_async = True, type(tool)._arun is not BaseTool._arun
-        return Entry(
-            tool,
-            spec,
-            injected_arguments(tool),
-            has_sync=has_sync or not has_async,
-            has_async=has_async,
-            rules=rules,
-            simulated=bool(metadata.get("simulated")),
-        )
+        return Entry(tool, spec, invoker, rules, simulated=bool(metadata.get("simulated")))
 
 
 def _checked(name: str, rule: object) -> ApprovalRule:

@@ -23,7 +23,7 @@ from support.agents import add, observations
         ({"tools": ["calculator"]}, "'calculator'"),
         ({"tools": [Calculator]}, r"Calculator\(\.\.\.\)"),
         ({"tools": [lambda: 1]}, "named function"),
-        ({"tools": [partial(add, 1)]}, "named function"),
+        ({"tools": [partial(lambda a: a, 1)]}, "named function"),
         ({"tools": [add, add]}, "Two tools are named 'add'"),
         ({"approve": ["ad"]}, "'ad', but the tools are: add"),
         ({"protocol": "xml"}, "native, text, json"),
