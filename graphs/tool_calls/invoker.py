@@ -29,6 +29,7 @@ from reactgraph.workers import in_loop, in_thread
 
 # What LangChain leaves out of a schema that it infers, beside names that begin with "_".
 _LOST_NAMES = ("callbacks", "run_manager", "args", "kwargs", "self", "cls", "model_config")
+_USUAL_NAMES: dict[object, str] = dict(zip(VARIADIC, ("args", "kwargs"), strict=True))
 _OF_THE_RUN = ("config", "callbacks", "run_manager")
 
 
@@ -47,8 +48,13 @@ class Invoker:
         self._signatures = {
             name: Signature(getattr(tool, name)) for name in (self._sync, self._async) if name
         }
-        if not self._signatures:
-            raise TypeError(f"The tool {tool.name!r} has no function.")
+        self.offered = self.runnable = tool
+        self.injected: dict[str, Injection] = {}
+        self.has_sync, self.has_async = True, False
+        if self._signatures:  # or it is only a schema, which middleware answers for
+            self._prepare(tool)
+
+    def _prepare(self, tool: BaseTool) -> None:
         self._parses_own_way = parses_own_way(tool)
         runs_own_way = any(_overrides(tool, name) for name in ("invoke", "ainvoke", "run", "arun"))
         first = next(iter(self._signatures.values()))
@@ -228,10 +234,15 @@ def _mended_schema(tool: BaseTool, signature: Signature) -> type[Arguments] | No
     if not _is_model(schema) or not has_inferred_schema(tool):
         return None
     fields = schema.model_fields
-    variadic = {name for name, each in signature.open.items() if each.kind in VARIADIC}
+    variadic = {name: each for name, each in signature.open.items() if each.kind in VARIADIC}
     names = {name for name in fields if not name.startswith("v__")}
     known = {*signature.parameters, *Signature(signature.inner).parameters, *_LOST_NAMES}
-    if not names <= known or not variadic - ({*_LOST_NAMES} - {"args", "kwargs"}) <= names:
+    passes_on = any(
+        name not in _LOST_NAMES or _USUAL_NAMES[each.kind] == name
+        for name, each in variadic.items()
+        if name not in names
+    )
+    if passes_on or not names <= known:
         return None  # it was inferred from another function, which this one wraps
     wanted = {
         name: each

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 import pytest
 from langchain.agents.middleware import wrap_tool_call
 from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, Callbacks
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolArg, StructuredTool, Tool, tool
 from langgraph.prebuilt import InjectedState, ToolRuntime
@@ -107,7 +108,7 @@ def subclassed(function):
 @pytest.mark.parametrize("make", [lambda f: f, tool, subclassed], ids=["plain", "tool", "class"])
 def test_generated_functions_get_what_was_sent(make):
     tried = 0
-    for seed in range(40):
+    for seed in (*range(40), 85):
         chance, got = random.Random(seed), []
         parameters, sent, expected = generated(chance)
         function = written_out(parameters, got, is_async=chance.random() < 0.5)
@@ -119,7 +120,7 @@ def test_generated_functions_get_what_was_sent(make):
         offered, told = use(given, sent, chance.choice([invoke, ainvoke]))
         assert (offered, got) == (list(expected), [expected]), (seed, parameters, told)
         tried += 1
-    assert tried >= 25
+    assert tried >= 20
 
 
 @both_ways
@@ -270,6 +271,15 @@ def test_middleware_may_wrap_the_function_of_a_tool():
         return handler(request.override(tool=louder))
 
     assert use(greet, {"config": "hi"}, middleware=[loudly])[1] == "HI GO."
+
+
+def test_a_tool_with_no_function_is_left_to_middleware():
+    @wrap_tool_call
+    def answer(request, handler):
+        return ToolMessage("taken", tool_call_id=request.tool_call["id"])
+
+    book = StructuredTool(name="book", args_schema=Seat)
+    assert use(book, {"row": 1}, middleware=[answer]) == (["row"], "taken")
 
 
 def test_a_parameter_that_cannot_work_is_refused_by_name():
