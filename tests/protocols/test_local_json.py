@@ -168,3 +168,15 @@ def test_a_tool_that_keeps_failing_sits_one_step_out(tools):
     failing = reads("parcel", parcel_id="71")
     _, requests = run(tools, failing, failing)
     assert [allows(request, failing) for request in requests] == [True, True, False]
+
+
+def test_a_small_context_gets_fewer_examples_and_the_default_gets_all(tools):
+    def examples(**profile):
+        model = Local([replies("Hi")], profile=profile)
+        create_agent(model, tools).invoke("Hello")
+        return [message.text for message in model.requests[0].messages[1:-1]]
+
+    few = examples(max_input_tokens=2048)
+    assert 0 < len(few) < len(examples())
+    assert json.loads(few[-1])["action"] == "reply"
+    assert examples(max_input_tokens=8192) == examples()

@@ -53,6 +53,8 @@ class LocalJsonProtocol(JsonProtocol):
         own_examples = "\n\n".join(self.prompts.examples)
         self.system = SystemMessage(fill("json_local"))
         self._examples = [] if own_examples else self._as_turns(fill("json_local_examples"))
+        if window := (getattr(model, "profile", None) or {}).get("max_input_tokens"):
+            self._examples = _within(self._examples, window // 2)
         self._fixed_messages = 1 + len(self._examples)
         if instructions.choose_strategy and not own_examples:
             self._examples += self._as_turns(fill("json_local_auto"))
@@ -177,6 +179,14 @@ class LocalJsonProtocol(JsonProtocol):
         if not begun or self._answer_schema or '"args":' in partial_reply[: begun.start()]:
             return ""
         return string_so_far(partial_reply[begun.end() :])
+
+
+def _within(examples: list[BaseMessage], tokens: int) -> list[BaseMessage]:
+    """The first whole examples that fit, so that a small context has room for the question."""
+    if estimate_tokens(examples) <= tokens:
+        return examples
+    ends = [at + 1 for at, turn in enumerate(examples) if _TEXT_BEGUN.search(turn.text)]
+    return examples[: max((n for n in ends if estimate_tokens(examples[:n]) <= tokens), default=0)]
 
 
 def _thought(step: dict[str, Any]) -> str:

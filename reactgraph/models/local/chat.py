@@ -194,7 +194,7 @@ class ChatLocal(BaseChatModel):
                 engine = self._loaded_engine()
                 text, last = "", None
                 for event in engine.generate(call, turns, options):
-                    chunk = as_chunk(event, self.model)
+                    chunk = as_chunk(event, self.model, is_first=not text)
                     text += chunk.text
                     if follow_up and chunk.message.response_metadata:
                         last = chunk  # held back until the engine is free for the questions

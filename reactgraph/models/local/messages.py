@@ -41,11 +41,13 @@ def heartbeat() -> ChatGenerationChunk:
     return ChatGenerationChunk(message=AIMessageChunk(content=""), generation_info={"index": 0})
 
 
-def as_chunk(event: dict[str, Any], model_name: str) -> ChatGenerationChunk:
+def as_chunk(event: dict[str, Any], model_name: str, *, is_first: bool) -> ChatGenerationChunk:
     """Read an event of the plain endpoint, or of the chat endpoint that serves tool calls."""
     if "choices" in event:
         choice = event["choices"][0]
         index, delta, ending = choice["index"], choice["delta"], choice["finish_reason"]
+        if is_first:  # llama.cpp passes on the line break that ends the template's own prefill
+            delta["content"] = (delta.get("content") or "").lstrip("\n")
     else:
         index, delta = event["index"], event
         ending = event["stop"] and ("length" if event["stop_type"] == "limit" else "stop")
