@@ -1,6 +1,6 @@
 """Graph factories for LangGraph Studio and agent servers.
 
-Whoever reaches the server fills in the settings, so they name no code, file to search or
+Whoever reaches the server fills in the settings, so they name no code, file, folder or
 database. Those, and all keys, come from the server's environment.
 """
 
@@ -18,11 +18,10 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from reactgraph.agent import create_agent
+from reactgraph import Budget, Reflexion, create_agent
+from reactgraph.evaluators import Judge
 from reactgraph.extras import MissingExtraError
-from reactgraph.graphs.budget import Budget
 from reactgraph.graphs.compiled.agent import Agent
-from reactgraph.graphs.reflexion import Judge, Reflexion
 from reactgraph.graphs.runtime import bridge
 from reactgraph.graphs.runtime.internals import ensure_config
 from reactgraph.models import choose_model, load_model
@@ -41,7 +40,11 @@ _EDITORS: dict[str, dict[str, Any]] = {
     "prompt": {"langgraph_type": "prompt"},
     "tools": {"items": {"type": "string", "enum": list(CATALOG)}},
 }
-_TOOL_VARIABLES = {"search_documents": "REACTGRAPH_DOCS", "sql": "REACTGRAPH_DATABASE"}
+_TOOL_VARIABLES = {
+    "search_documents": "REACTGRAPH_DOCS",
+    "sql": "REACTGRAPH_DATABASE",
+    "files": "REACTGRAPH_WORKSPACE",
+}
 
 
 def _field(default: Any, description: str, node: str, kind: str = "", **limits: Any) -> Any:
@@ -219,9 +222,14 @@ def _tool(name: str) -> Any:
     """Shared by all graphs, so that documents are indexed once."""
     if name in _TOOL_VARIABLES and not _variable(_TOOL_VARIABLES[name]):
         raise ValueError(f"The {name} tool needs {_TOOL_VARIABLES[name]} set on the server.")
-    docs = [path for path in _variable("REACTGRAPH_DOCS").split(os.pathsep) if path]
-    charts = _variable("REACTGRAPH_CHARTS") or ToolSettings.charts
-    return CATALOG[name].build(ToolSettings(docs, _variable("REACTGRAPH_DATABASE"), charts))
+    settings = ToolSettings(
+        docs=[path for path in _variable("REACTGRAPH_DOCS").split(os.pathsep) if path],
+        database=_variable("REACTGRAPH_DATABASE"),
+        charts=_variable("REACTGRAPH_CHARTS") or ToolSettings.charts,
+        workspace=_variable("REACTGRAPH_WORKSPACE"),
+        embeddings=_variable("REACTGRAPH_EMBEDDINGS") or None,
+    )
+    return CATALOG[name].build(settings)
 
 
 def _variable(name: str) -> str:

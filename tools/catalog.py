@@ -1,4 +1,4 @@
-"""The built-in tools by name, for the command line. Importing this loads none of them."""
+"""The built-in tools by name, for the command line and Studio. Importing this loads none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,12 +17,13 @@ _MODULE_OF_EXTRA = {"web": "ddgs", "chart": "matplotlib", "sandbox": "pydantic_m
 
 @dataclass(frozen=True)
 class ToolSettings:
-    """What the user gave for the tools that need something."""
+    """What the user gave for the tools that need something. No `embeddings` means the default."""
 
     docs: Sequence[str | Path] = ()
     database: str | Path | None = None
     charts: str | Path = "charts"
     workspace: str | Path | None = None
+    embeddings: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class BuiltInTool:
         if self.argument == "charts" and settings.workspace:  # where a report can show them
             arguments = [settings.workspace]
         options = {"database": settings.database or None} if self.takes_queries else {}
+        if self.argument == "docs" and settings.embeddings is not None:
+            options["embeddings"] = settings.embeddings
         if not all(arguments):
             raise ValueError(f"The {self.name} tool needs {self.setting}.")
         tool: BaseTool = getattr(tools, self.name.title().replace("_", ""))(*arguments, **options)

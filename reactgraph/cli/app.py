@@ -10,13 +10,14 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from reactgraph.cli import ask, chat, evaluate, lessons, replay, threads, tools_list
+from reactgraph.cli.commands import ask, chat, evaluate, lessons, replay, threads, tools
 from reactgraph.cli.console import plain_warnings, say
 from reactgraph.cli.errors import FAILED, INTERRUPTED, WRONG_USAGE, CommandError, describe
+from reactgraph.cli.options.help import Commands
 
 _SECONDS_TO_EXIT = 1
 
-app = typer.Typer(
+app = Commands(
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -25,7 +26,7 @@ app.command("ask")(ask.ask_command)
 app.command("chat")(chat.chat_command)
 app.command("eval")(evaluate.evaluate_command)
 app.command("replay")(replay.replay_command)
-app.command("tools")(tools_list.tools_command)
+app.command("tools")(tools.tools_command)
 app.add_typer(threads.app, name="threads")
 app.add_typer(lessons.app, name="lessons")
 
@@ -41,6 +42,7 @@ def _root(
     Examples:
       reactgraph ask "What is 15% of 1,240?"
       reactgraph ask "What does a late return cost?" --docs handbook/
+      reactgraph ask "Chart sales by month" --database sales.csv --workspace out/
       reactgraph chat --model openai:gpt-5.4-mini --tools weather,my_tools.py
       reactgraph eval questions.csv --tools calculator
 
@@ -75,16 +77,34 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
+    _prepare_streams()
     status = run()
+    _drop_unwritten_output()
     # Python waits for every thread that a tool left running, and only then runs exit handlers.
     watchdog = threading.Timer(_SECONDS_TO_EXIT, _exit_now, [status])
     watchdog.daemon = True
     atexit.register(watchdog.cancel)
     watchdog.start()
     sys.exit(status)
+
+
+def _prepare_streams() -> None:
+    for number, name in ((1, "stdout"), (2, "stderr")):
+        if getattr(sys, name) is None:
+            # Writes fail as on any closed stream, and no file of ours can take its number.
+            os.dup2(os.open(os.devnull, os.O_RDONLY), number)
+            setattr(sys, name, os.fdopen(number, "w", closefd=False))
+        if reconfigure := getattr(getattr(sys, name), "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try it again at exit, and replace the exit status with its own."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _exit_now(status: int) -> None:

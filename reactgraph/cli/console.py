@@ -2,11 +2,14 @@
 
 import json
 import logging
+import select
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
+
+from reactgraph.cli.errors import CommandError, one_line
 
 # Their remarks name no file, and our own warning about that file follows.
 _PARSERS = ("pypdf", "trafilatura")
@@ -19,18 +22,48 @@ def _plain(text: str) -> str:
 
 
 def say(text: str, *, end: str = "\n", file: IO[str] | None = None) -> None:
-    """Tell the person something, on standard error."""
-    print(_plain(text), end=end, file=file or sys.stderr, flush=True)
+    """Tell the person something, on standard error. If nobody reads it, the work goes on."""
+    with suppress(OSError):
+        print(_plain(text), end=end, file=file or sys.stderr, flush=True)
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """Around code that writes to standard output, so that a failure names it."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        raise CommandError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+def require_reader() -> None:
+    """Fail now if standard output is a pipe whose reader has left."""
+    with suppress(OSError, AttributeError):  # no descriptor, or no `poll`
+        poll = select.poll()
+        poll.register(sys.stdout.fileno(), select.POLLERR)
+        if any(event & select.POLLERR for _, event in poll.poll(0)):
+            raise CommandError("Cannot write to standard output: nobody reads it.")
 
 
 def emit(text: str) -> None:
     """Print a result."""
-    print(_plain(text), flush=True)
+    with printing():
+        print(_plain(text))
+
+
+def emit_answer(answer: str) -> None:
+    """Markdown is rendered on a terminal, and left as written in a pipe."""
+    from reactgraph.trace.terminal import print_answer
+
+    with printing():
+        print_answer(answer)
 
 
 def emit_json(data: object) -> None:
     is_utf8 = (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"
-    print(as_json(data) if is_utf8 else json.dumps(data, indent=2, default=str), flush=True)
+    with printing():
+        print(as_json(data) if is_utf8 else json.dumps(data, indent=2, default=str))
 
 
 def as_json(data: object, indent: int | None = 2) -> str:
@@ -43,24 +76,26 @@ def emit_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """One line a row and nothing cut, so that `grep` and copying an id work."""
     from rich.cells import cell_len, set_cell_size
 
-    lines = [[" ".join(_plain(cell).split()) for cell in row] for row in (headings, *rows)]
+    lines = [[one_line(_plain(cell)) for cell in row] for row in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(set_cell_size, line, widths)).rstrip())
+    emit("\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines))
 
 
 def shorten(text: str, length: int = 60) -> str:
-    text = " ".join(text.split())
+    text = one_line(text)
     return text if len(text) <= length else f"{text[: length - 3]}..."
 
 
 def _warn(message: object, *_: Any, **__: Any) -> None:
-    say(f"Warning: {' '.join(str(message).split())}")
+    from reactgraph.redaction import Redactor
+
+    say(f"Warning: {Redactor()(one_line(message))}")
 
 
 class _WarningHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if not record.name.startswith(_PARSERS):
+        # LangChain logs the error of a callback before it raises it.
+        if not record.name.startswith(_PARSERS) and "_OnStart" not in record.getMessage():
             _warn(record.getMessage())
 
 

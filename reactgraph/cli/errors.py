@@ -1,4 +1,4 @@
-"""How a command ends. Any exception becomes one line on standard error."""
+"""How a command ends. Any exception becomes a short message on standard error."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,11 @@ class CommandError(Exception):
     status = FAILED
 
 
-class UsageError(CommandError):
+class RefusedError(CommandError):
+    """The command did not begin, and has changed nothing."""
+
+
+class UsageError(RefusedError):
     """What was typed is wrong."""
 
     status = WRONG_USAGE
@@ -24,15 +28,32 @@ def as_usage_error() -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, OSError, ImportError) as error:
-        raise UsageError(describe(error)) from error
+        may_have_lines_to_copy = isinstance(error, ValueError) and _is_ours(error)
+        raise UsageError(str(error) if may_have_lines_to_copy else describe(error)) from error
 
 
 def describe(error: BaseException) -> str:
-    """The cause in one line."""
+    """The cause, without secrets. Only our own advice may take several lines."""
+    from reactgraph.redaction import Redactor
+
+    return Redactor()(_cause(error))
+
+
+def one_line(text: object) -> str:
+    return " ".join(str(text).split())
+
+
+def _is_ours(error: BaseException) -> bool:
+    return type(error).__module__.startswith("reactgraph")
+
+
+def _cause(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror and error.filename:
         return f"{error.filename}: {error.strerror}"
-    text = " ".join(str(error).split())
-    is_ours = type(error).__module__.startswith("reactgraph")
-    if text and (is_ours or isinstance(error, ValueError | TypeError | OSError | ImportError)):
+    if isinstance(error, CommandError):
+        return str(error)
+    text = one_line(error)
+    is_usual = isinstance(error, ValueError | TypeError | OSError | ImportError)
+    if text and (is_usual or _is_ours(error)):
         return text
     return f"{type(error).__name__}: {text}".removesuffix(": ")

@@ -6,9 +6,9 @@ from dataclasses import fields
 import pytest
 
 from reactgraph import Budget
-from reactgraph.cli.building import agent_settings, build_agent
-from reactgraph.cli.options import AgentOptions
-from reactgraph.cli.toolset import tool_names
+from reactgraph.cli.agents.building import agent_settings, build_agent
+from reactgraph.cli.agents.toolset import tool_names
+from reactgraph.cli.options.agent import AgentOptions
 from reactgraph.models import ChatLocal
 from reactgraph.testing import ScriptedModel, call
 
@@ -114,6 +114,11 @@ def test_every_limit_is_an_option_with_the_library_s_default():
         (["--thoughts", "loud"], "collapsed"),
         (["--html", "nowhere/run.html"], "no folder nowhere"),
         (["--record", "."], "is a folder"),
+        (["--record", "r", "--html", "./r"], "must be different files"),
+        (["--embeddings", "none"], "needs --docs"),
+        (["--workspace", ".", "--charts", "c"], "no use with --workspace"),
+        (["--tools", "files"], "--workspace"),
+        (["--user", " "], "--user is empty"),
         (["--thread", ""], "thread's id"),
         (["--thread", "t", "--db", "mysql://127.0.0.1/x"], "postgresql://"),
         (["--modle", "x"], "--model"),

@@ -1,6 +1,9 @@
+import re
+import shlex
+
 import pytest
 
-from support.providers import answer, use
+from support.providers import Step, answer, use
 
 GUARDED = ("--tools", "shop.py", "--approve", "refund")
 REFUND = (use("refund", order=7, note="x"), answer("Done"))
@@ -79,3 +82,20 @@ def test_a_tool_s_question_with_no_terminal(cli, serve):
     assert cli("ask", "Go", *server.flags, "-t", "shop.py", "--thread", "t").status == 4
     assert cli("threads", "resume", "t", "--reply", "Oslo").out == "Done\n"
     assert server.seen[2].news == "in Oslo"
+
+
+def test_two_questions_of_one_step_are_answered_in_turn(cli, serve):
+    both = Step(calls=[("city", {}), ("count", {})])
+    server = serve(both, answer("Done"), both, answer("Done"))
+    assert cli("ask", "Go", *server.flags, "-t", "shop.py", "--thread", "t").status == 4
+    assert cli("threads", "resume", "t", "--reply", "Oslo").status == 4
+    assert cli("threads", "resume", "t", "--reply", "2").out == "Done\n"
+    cli("ask", "Go", *server.flags, "-t", "shop.py", "--record", "r", typed="Oslo\n2\n")
+    assert server.seen[1].news == server.seen[3].news == "in Oslo\n3"
+    assert cli("replay", "r").out == "Done\n"
+
+
+def test_the_command_for_going_on_works_for_an_id_that_looks_like_a_flag(cli, serve):
+    end = cli("ask", "Refund", *serve(*REFUND).flags, *GUARDED, "--thread", "-1001", "--db", "a b")
+    command = shlex.split(re.search("To go on: reactgraph (.*)", end.err)[1])
+    assert cli(*command, typed="y\n").out == "Done\n"

@@ -55,7 +55,8 @@ def test_ctrl_c_returns_promptly_and_loses_no_finished_step(cli, serve, folder, 
         released.wait(300)
 
     server = serve(use("refund", order=7), use("nap") if slow == "tool" else hang, answer("Done"))
-    with started("ask", "Go", *server.flags, "-t", "shop.py", "--thread", "t") as process:
+    flags = (*server.flags, "-t", "shop.py", "--thread", "t", "--html", "run.html")
+    with started("ask", "Go", *flags) as process:
         while not (folder / "napping").exists():
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.05)
@@ -66,6 +67,7 @@ def test_ctrl_c_returns_promptly_and_loses_no_finished_step(cli, serve, folder, 
             released.set()
     assert (process.returncode, out) == (130, "")
     assert err.endswith("Interrupted. To go on: reactgraph threads resume t\n")
+    assert all(text in (folder / "run.html").read_text() for text in ("Interrupted", "refunded 7"))
 
     result = cli("threads", "resume", "t", "--json").json
     statuses = [step["status"] for step in result["steps"] if step["type"] == "observation"]

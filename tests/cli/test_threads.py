@@ -1,13 +1,18 @@
 import json
 import sqlite3
+import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from reactgraph import create_agent
-from reactgraph.cli.database import open_database
+from reactgraph.cli.storage.database import open_database
+from reactgraph.cli.storage.threads import SavedThreads
 from reactgraph.testing import ScriptedModel, call
 
 from support.providers import OpenAIServer, answer, use
@@ -167,3 +172,70 @@ def test_piped_chat_cannot_approve(cli, serve, refunds):
     server = serve(answer("Hello"), use("refund", order=7))
     end = cli("chat", *server.flags, "-t", "shop.py", "--approve", "refund", piped=b"Hi\nGo\ny\n")
     assert (end.status, end.out, refunds()) == (4, "Hello\n", [])
+
+
+def test_a_command_on_a_busy_thread_changes_nothing(cli, serve, folder):
+    server = serve(answer("A"), answer("B"))
+    cli("ask", "One", *server.flags, "-t", "none", "--thread", "t")
+    began, refused = threading.Event(), threading.Event()
+
+    def slowly(request):
+        began.set()
+        refused.wait(60)
+        return "Kept"
+
+    with SqliteSaver.from_conn_string("data/threads.db") as saver, ThreadPoolExecutor() as pool:
+        agent = create_agent(ScriptedModel(slowly), checkpointer=saver)
+        first = pool.submit(agent.invoke, "Two", {"configurable": {"thread_id": "t"}})
+        assert began.wait(60)
+        flags = ("--system", "Be rude.", "--html", "r.html", "--record", "r.json", "-q")
+        end = cli("ask", "Three", "--thread", "t", *flags)
+        refused.set()
+        assert first.result()["answer"] == "Kept"
+    assert end.status == 1 and "Another run is at work on thread 't'" in end.error
+    assert not list(folder.glob("r.*"))
+    cli("ask", "Four", "--thread", "t")
+    assert "Kept" in (text := server.seen[1].text) and "Three" not in text and "rude" not in text
+
+
+def test_a_thread_keeps_its_user_and_takes_its_lessons_with_it(cli, serve, folder):
+    def learning(critique):
+        return answer("It is 71,250."), critique, answer("I do not know.")
+
+    server = serve(answer("Hi"), *learning("Do not guess pay."), *learning("Do not guess miles."))
+    flags = (*server.flags, "-t", "none", "--check", "grounded", "--user", "ann")
+    cli("ask", "Hi", *flags, "--thread", "unsaved")
+    cli("ask", "My salary?", "--thread", "unsaved")
+    cli("ask", "How far is Oslo?", *flags)
+    assert cli("lessons", "--json").json == []
+    assert len(cli("lessons", "--user", "ann", "--json").json) == 2
+    cli("threads", "delete", "unsaved")
+    (lesson,) = cli("lessons", "--user", "ann", "--json").json
+    assert lesson["text"] == "Do not guess miles."
+    (file,) = (folder / "data").iterdir()
+    assert b"salary" not in file.read_bytes()
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+def test_threads_are_listed_once_however_many_are_named():
+    listings = []
+    with open_database(None, create=False) as database:
+        counting = replace(database, thread_ids=lambda: listings.append(1) or ["a", "b", "c"])
+        SavedThreads(counting).require(["a", "b", "c"])
+    assert listings == [1]
+
+
+def test_chat_shows_its_cost_and_every_turn(cli, serve, folder):
+    server = serve(use("calculator", "Adding.", expression="2+3"), answer("Five"), answer("Bye"))
+    flags = (*server.flags, "-t", "calculator", "--prices", "1000000,0", "--thread", "t")
+    end = cli("chat", *flags, "--html", "chat.html", typed="/cost\nSum?\nThanks\n/cost\n")
+    assert "Nothing has been spent" in end.err
+    headings, last, whole = end.out.splitlines()[2:]
+    assert "CACHED TOKENS" in headings and last.split()[:4] == ["Last", "question", "1", "0"]
+    _, _, calls, tools, read, cached, _, cost = whole.split()
+    assert (calls, tools, cached, cost) == ("3", "1", "0", f"${read}.0000")
+    assert cli("chat", "--thread", "t", "--json", piped=b"/cost").json["usage"]["model_calls"] == 1
+    cli("threads", "show", "t", "--html", "t.html")
+    for page in ("chat.html", "t.html"):
+        text = (folder / page).read_text()
+        assert all(each in text for each in ("Sum?", "Adding.", "Five", "Thanks", "Bye"))

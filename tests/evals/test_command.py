@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reactgraph.cli import building
+from reactgraph.cli.agents import building
 from reactgraph.cli.app import run
 from reactgraph.testing import ScriptedModel, call
 

@@ -54,6 +54,7 @@ def test_with_no_key_the_default_is_the_local_model():
     [
         ({"tools": ["json:loads"]}, "tools: .*no built-in tool"),
         ({"tools": ["sql"]}, "REACTGRAPH_DATABASE"),
+        ({"tools": ["files"]}, "REACTGRAPH_WORKSPACE"),
         ({"approve": ["weather"]}, "approve names 'weather'"),
         ({"max_iterations": 0}, "max_iterations: .*greater than 0"),
         ({"protocol": "xml"}, "protocol: "),
@@ -71,10 +72,23 @@ def test_a_missing_extra_is_a_wrong_setting(graph, model, monkeypatch):
         graph.invoke("Hi", THREAD, context=model.settings | {"tools": ["chart"]})
 
 
-def test_a_providers_key_never_goes_to_the_forms_address(graph, model, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    graph.invoke("Hi", THREAD, context=model.settings | {"model": "openai:gpt-5.4-mini"})
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "deepseek"])
+def test_a_providers_key_never_goes_to_the_forms_address(graph, model, monkeypatch, provider):
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", KEY)
+    graph.invoke("Hi", THREAD, context=model.settings | {"model": f"{provider}:some-model"})
     assert KEY not in str(model.requests[0].headers)
+
+
+def test_the_server_names_the_data_and_the_workspace(graph, monkeypatch, tmp_path):
+    pytest.importorskip("duckdb")
+    (tmp_path / "sales.csv").write_text("region,amount\nNorth,3\nNorth,4\n")
+    monkeypatch.setenv("REACTGRAPH_DATABASE", str(tmp_path / "sales.csv"))
+    monkeypatch.setenv("REACTGRAPH_WORKSPACE", str(tmp_path / "out"))
+    save = use("files", action="write", path="sum.csv", query="SELECT sum(amount) s FROM sales")
+    with OpenAIServer([save, answer("Saved")]) as server:
+        settings = {"model": "scripted", "base_url": server.base_url, "tools": ["sql", "files"]}
+        graph.invoke("Go", THREAD, context=settings)
+    assert (tmp_path / "out/sum.csv").read_text("utf-8-sig").split() == ["s", "7"]
 
 
 def test_the_servers_key_goes_only_to_the_servers_address(graph, model, monkeypatch):

@@ -5,25 +5,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reactgraph.cli.console import emit, emit_json, emit_table, say, shorten
+from reactgraph.cli.console import emit, emit_json, emit_table, printing, say, shorten
 from reactgraph.cli.errors import CommandError
-from reactgraph.cli.options import AgentOptions, with_agent_options
-from reactgraph.cli.run_options import (
-    DEFAULT_USER,
+from reactgraph.cli.options.agent import AgentOptions, with_agent_options
+from reactgraph.cli.options.help import Commands
+from reactgraph.cli.options.run import (
     Db,
     Json,
     OutputOptions,
     User,
+    check_distinct,
     inherit,
     with_output_options,
 )
+from reactgraph.cli.session.page import page_on_failure, save_page
 
 if TYPE_CHECKING:
-    from reactgraph.cli.saved import SavedThreads
+    from reactgraph.cli.storage.threads import SavedThreads
 
 ThreadId = Annotated[str, typer.Argument(metavar="ID", help="As in: reactgraph threads")]
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.callback(invoke_without_command=True)
@@ -48,8 +50,8 @@ def list_threads(
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many to list.")] = 50,
 ) -> None:
     """List the threads, the most recently used first."""
-    from reactgraph.cli.database import open_database
-    from reactgraph.cli.saved import SavedThreads
+    from reactgraph.cli.storage.database import open_database
+    from reactgraph.cli.storage.threads import SavedThreads
 
     with open_database(db, create=False) as database:
         threads, ids = SavedThreads(database), database.thread_ids()
@@ -66,7 +68,7 @@ def list_threads(
 
 
 def _overview(threads: "SavedThreads", thread: str) -> dict[str, Any]:
-    from reactgraph.cli.saved import status_of
+    from reactgraph.cli.storage.threads import status_of
     from reactgraph.trace import Trace
 
     try:
@@ -89,27 +91,30 @@ def _local(moment: str | None) -> str:
 @app.command("show")
 @with_output_options
 def show_thread(thread: ThreadId, output: OutputOptions, db: Db = None) -> None:
-    """Show a conversation, and the steps of its last question. Needs no model."""
-    from reactgraph.cli.database import open_database
-    from reactgraph.cli.saved import SavedThreads, exchanges_in, status_of
-    from reactgraph.cli.session import save_page
+    """Show a conversation, and the steps of its last question, or of all with --html."""
+    from reactgraph.cli.storage.database import open_database
+    from reactgraph.cli.storage.threads import SavedThreads, exchanges_in, status_of
     from reactgraph.trace import Trace
 
+    check_distinct({"--html": output.html, "--db": db})
     with open_database(db, create=False) as database:
         threads = SavedThreads(database)
-        threads.require(thread)
+        threads.require([thread])
         state = threads.state(thread)
+    if output.html:
+        save_page(Trace(state, thoughts=output.thought_view, all_turns=True), output)
     trace, turns = Trace(state, thoughts=output.thought_view), exchanges_in(state)
     if output.json:
-        emit_json({"id": thread, "status": status_of(state), "turns": turns, **trace.to_dict()})
+        whole = {"turns": turns, "thread_usage": state.values.get("thread_usage")}
+        emit_json({"id": thread, "status": status_of(state), **whole, **trace.to_dict()})
     else:
         for turn in turns if output.quiet else turns[:-1]:
             for label, text in (("Question", turn["question"]), ("Answer", turn["answer"])):
                 emit(f"{label:<12}{text or '(none)'}".replace("\n", "\n" + " " * 12))
             emit("")
         if not output.quiet:
-            trace.print()
-    save_page(trace, output)
+            with printing():
+                trace.print()
 
 
 @app.command("resume")
@@ -120,14 +125,15 @@ def resume_thread(
     options: AgentOptions,
     output: OutputOptions,
     reject: Annotated[
-        bool, typer.Option("--reject", help="Reject the waiting calls, and go on.")
+        bool,
+        typer.Option("--reject", help="Reject the waiting calls, and go on."),
     ] = False,
     reply: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="Answer a tool's question, or say why you --reject."),
     ] = None,
     db: Db = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
 ) -> int:
     """Finish a run that paused, failed or was interrupted.
 
@@ -139,14 +145,16 @@ def resume_thread(
       reactgraph threads resume order-7 --allow refund
       reactgraph threads resume order-7 --reject --reply "Offer a voucher instead"
     """
-    from reactgraph.cli.opening import open_session
-    from reactgraph.cli.pauses import Decider
+    check_distinct({"--html": output.html, "--db": db})
+    with page_on_failure(output):
+        from reactgraph.cli.session.opening import open_session
+        from reactgraph.cli.session.pauses import Decider
 
-    resuming = Decider(reject=reject, replies=[] if reply is None else [reply])
-    with open_session(
-        options, output, thread=thread, db=db, user=user, resuming=resuming
-    ) as session:
-        return session.resume()
+        decider = Decider(reject=reject, replies=[] if reply is None else [reply])
+        with open_session(
+            options, output, decider, thread=thread, db=db, user=user, is_resuming=True
+        ) as session:
+            return session.resume()
 
 
 @app.command("delete")
@@ -154,14 +162,12 @@ def delete_threads(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="As in: reactgraph threads")],
     db: Db = None,
 ) -> None:
-    """Delete threads for good."""
-    from reactgraph.cli.database import open_database
-    from reactgraph.cli.saved import SavedThreads
+    """Delete threads for good, with the lessons that were learnt in them."""
+    from reactgraph.cli.storage.database import open_database
+    from reactgraph.cli.storage.threads import SavedThreads
 
     with open_database(db, create=False) as database:
         threads = SavedThreads(database)
-        for thread in ids:
-            threads.require(thread)
-        for thread in dict.fromkeys(ids):
-            threads.delete(thread)
-            say(f"Deleted {thread}.")
+        threads.require(ids)
+        threads.delete(ids)
+    say("\n".join(f"Deleted {thread}." for thread in dict.fromkeys(ids)))

@@ -7,15 +7,14 @@ import typer
 
 from reactgraph.cli.console import emit_json, emit_table, say, shorten
 from reactgraph.cli.errors import UsageError
-from reactgraph.cli.run_options import DEFAULT_USER, Db, Json, User, inherit
+from reactgraph.cli.options.help import Commands
+from reactgraph.cli.options.run import DEFAULT_USER, Db, Json, User, inherit
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.callback(invoke_without_command=True)
-def _lessons(
-    context: typer.Context, db: Db = None, user: User = DEFAULT_USER, json: Json = False
-) -> None:
+def _lessons(context: typer.Context, db: Db = None, user: User = None, json: Json = False) -> None:
     """List and delete what the agent has learnt under --check.
 
     A critique that led to a passing answer is kept, and recalled for similar questions.
@@ -26,13 +25,13 @@ def _lessons(
 
 
 @app.command("list")
-def list_lessons(db: Db = None, user: User = DEFAULT_USER, json: Json = False) -> None:
+def list_lessons(db: Db = None, user: User = None, json: Json = False) -> None:
     """List the lessons."""
-    from reactgraph.cli.database import open_database
-    from reactgraph.graphs.reflexion.lessons import Lessons
+    from reactgraph import Lessons
+    from reactgraph.cli.storage.database import open_database
 
     with open_database(db, create=False) as database:
-        lessons = Lessons(database.store, user).list()
+        lessons = Lessons(database.store, user or DEFAULT_USER).list()
     if json:
         emit_json([asdict(lesson) for lesson in lessons])
     elif lessons:
@@ -46,14 +45,14 @@ def list_lessons(db: Db = None, user: User = DEFAULT_USER, json: Json = False) -
 def delete_lessons(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="As in: reactgraph lessons")],
     db: Db = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
 ) -> None:
     """Delete lessons for good."""
-    from reactgraph.cli.database import open_database
-    from reactgraph.graphs.reflexion.lessons import Lessons
+    from reactgraph import Lessons
+    from reactgraph.cli.storage.database import open_database
 
     with open_database(db, create=False) as database:
-        lessons = Lessons(database.store, user)
+        lessons = Lessons(database.store, user or DEFAULT_USER)
         for unknown in set(ids) - {lesson.id for lesson in lessons.list()}:
             raise UsageError(f"There is no lesson {unknown!r}. See: reactgraph lessons")
         for lesson_id in dict.fromkeys(ids):

@@ -1,6 +1,5 @@
 """The options for where a run is saved and how it is shown."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
@@ -8,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from reactgraph.cli.errors import UsageError
-from reactgraph.cli.options import option, with_options
+from reactgraph.cli.options.groups import option, with_options
+from reactgraph.files.writing import check_writable
 
 if TYPE_CHECKING:
     from reactgraph.trace import Thoughts
@@ -35,11 +35,17 @@ Thread = Annotated[
     ),
 ]
 User = Annotated[
-    str,
-    typer.Option("--user", metavar="NAME", help="Whose lessons.", rich_help_panel=_SAVING),
+    str | None,
+    typer.Option(
+        "--user",
+        metavar="NAME",
+        help="Whose lessons to use. A thread remembers its user.",
+        rich_help_panel=_SAVING,
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
+# Lessons cross threads only for a named user, so the command line always names one.
 DEFAULT_USER = "default"
 
 
@@ -53,7 +59,7 @@ class OutputOptions:
     def __post_init__(self) -> None:
         if self.thoughts.lower() not in ("shown", "collapsed", "hidden"):
             raise UsageError(f"--thoughts takes shown, collapsed or hidden, not {self.thoughts!r}.")
-        check_writable("--html", self.html)
+        check_output_file("--html", self.html)
 
     @property
     def thought_view(self) -> "Thoughts":
@@ -63,7 +69,7 @@ class OutputOptions:
 with_output_options = with_options("output", OutputOptions)
 
 
-def check_writable(flag: str, file: str | None) -> None:
+def check_output_file(flag: str, file: str | None) -> None:
     """Find out before the run, not after it has been paid for."""
     if file is None:
         return
@@ -72,8 +78,18 @@ def check_writable(flag: str, file: str | None) -> None:
         raise UsageError(f"{flag} takes a file, and {path} is a folder.")
     if not path.parent.is_dir():
         raise UsageError(f"{flag}: there is no folder {path.parent}.")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise UsageError(f"{flag}: {path} cannot be written.")
+    try:
+        check_writable(path)
+    except PermissionError as error:
+        raise UsageError(f"{flag}: {path} cannot be written: {error.strerror}.") from error
+
+
+def check_distinct(files: dict[str, str | Path | None]) -> None:
+    """Refuse two of these, by the flag that names each, that are one file."""
+    flags: dict[Path, str] = {}
+    for flag, file in files.items():
+        if file and (first := flags.setdefault(Path(file).expanduser().resolve(), flag)) != flag:
+            raise UsageError(f"{first} and {flag} must be different files.")
 
 
 def inherit(context: typer.Context, **values: object) -> None:

@@ -6,7 +6,12 @@ from typing import Annotated
 import typer
 
 from reactgraph.cli.errors import UsageError, as_usage_error
-from reactgraph.cli.run_options import OutputOptions, with_output_options
+from reactgraph.cli.options.run import (
+    DEFAULT_USER,
+    OutputOptions,
+    check_distinct,
+    with_output_options,
+)
 
 
 @with_output_options
@@ -17,7 +22,8 @@ def replay_command(
         str | None, typer.Option(metavar="FOLDER", help="Your own prompt templates.")
     ] = None,
     loose: Annotated[
-        bool, typer.Option("--loose", help="Give the next reply even if a prompt has changed.")
+        bool,
+        typer.Option("--loose", help="Give the next reply even if a prompt has changed."),
     ] = False,
 ) -> int:
     """Run a recording again, with no model, no key and no side effects.
@@ -27,18 +33,17 @@ def replay_command(
       reactgraph ask "What is 15% of 1,240?" --record run.json
       reactgraph replay run.json --html run.html
     """
-    from reactgraph.cli.pauses import Decider
-    from reactgraph.cli.recordings import readdressed, replaying_agent
-    from reactgraph.cli.saved import config_of
-    from reactgraph.cli.session import Session
+    from reactgraph.cli.session.pauses import Decider
+    from reactgraph.cli.session.recording import Replay
+    from reactgraph.cli.session.turns import Session
+    from reactgraph.cli.storage.threads import config_of
     from reactgraph.trace.recording import Recording
 
+    check_distinct({"FILE": file, "--html": output.html})
     with as_usage_error():
         recording = Recording.load(file.expanduser())
-    if not (inputs := recording.inputs()):
+    if not recording.inputs():
         raise UsageError(f"{file} holds no run.")
-    agent = replaying_agent(recording, prompts=prompts, strict=not loose)
-    session = Session(agent, config_of("replay"), output, Decider())
-    for given in inputs:
-        session.advance(readdressed(given, session.state()))
-    return session.show_result()
+    replay = Replay(recording, prompts=prompts, strict=not loose)
+    session = Session(replay.agent, config_of("replay", DEFAULT_USER), output, Decider())
+    return session.play(replay.inputs(session.state), recording.question)

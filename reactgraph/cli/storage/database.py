@@ -5,7 +5,7 @@ import os
 import random
 import re
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from platformdirs import user_data_path
 
-from reactgraph.cli.errors import CommandError, UsageError, as_usage_error
+from reactgraph.cli.errors import CommandError, UsageError, as_usage_error, one_line
 from reactgraph.cli.loop import entered, wait_for
 from reactgraph.extras import require
 
@@ -27,25 +27,34 @@ _THREADS = (
     "SELECT thread_id FROM checkpoints WHERE checkpoint_ns = '' "
     "GROUP BY thread_id ORDER BY max(checkpoint_id) DESC"
 )
+_POSTGRES = "The PostgreSQL database"
 _SETUP_TRIES = 5
 _CONNECT_SECONDS = 10
+_BUSY_SECONDS = 30
 _WAY_OUT = "It was left untouched. Move it away, or choose another with --db."
 
 
 @dataclass(frozen=True)
 class Database:
+    """
+    Attributes:
+        thread_ids: Lists the threads, the most recently used first.
+        error_type: What its driver raises.
+    """
+
     checkpointer: BaseCheckpointSaver[Any]
     store: BaseStore
-    _connection: Any = None
+    thread_ids: Callable[[], list[str]] = list
+    name: str = ""
+    error_type: type[Exception] = sqlite3.Error
 
-    def thread_ids(self) -> list[str]:
-        """The most recently used first."""
+    def explain(self, error: BaseException) -> str | None:
+        """The cause with the database's name, if the error is the database's."""
+        return _failure(self.name, error) if isinstance(error, self.error_type) else None
 
-        async def query() -> list[str]:
-            cursor = await self._connection.execute(_THREADS)
-            return [row["thread_id"] for row in await cursor.fetchall()]
 
-        return wait_for(query()) if self._connection else []
+def _failure(name: str, error: BaseException) -> str:
+    return f"{name} cannot be used: {one_line(error).rstrip('.')}."
 
 
 def default_path() -> Path:
@@ -59,8 +68,13 @@ def open_database(db: str | None, *, create: bool) -> Iterator[Database]:
     if db and re.match(r"postgres(ql)?://", db):
         with as_usage_error():
             require("langgraph.checkpoint.postgres", "postgres")
-        with entered(_postgres(db)) as database:
-            yield database
+        import psycopg
+
+        try:
+            with entered(_postgres(db)) as database:
+                yield database
+        except psycopg.Error as error:
+            raise CommandError(_failure(_POSTGRES, error)) from error
         return
     if db and "://" in db:
         raise UsageError("--db takes the path of an SQLite file, or a postgresql:// URL.")
@@ -73,14 +87,14 @@ def open_database(db: str | None, *, create: bool) -> Iterator[Database]:
         if not create:
             yield Database(InMemorySaver(), InMemoryStore())
             return
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)  # conversations are private
     _check(path)
     try:
         with entered(_sqlite(path)) as database:
             yield database
     except sqlite3.Error as error:
-        raise CommandError(f"The database {path} failed: {error}.") from error
+        raise CommandError(_failure(f"The database {path}", error)) from error
 
 
 def _check(path: Path) -> None:
@@ -128,14 +142,18 @@ async def _sqlite(path: Path) -> AsyncIterator[Database]:
     from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
     from langgraph.store.sqlite.aio import AsyncSqliteStore
 
+    async def thread_ids() -> list[str]:
+        return [thread for (thread,) in await connection.execute_fetchall(_THREADS)]
+
     async with (
-        AsyncSqliteSaver.from_conn_string(str(path)) as saver,
-        AsyncSqliteStore.from_conn_string(str(path)) as store,
-        aiosqlite.connect(path) as connection,
+        aiosqlite.connect(path, timeout=_BUSY_SECONDS) as connection,
+        aiosqlite.connect(path, timeout=_BUSY_SECONDS, isolation_level=None) as for_store,
     ):
-        connection.row_factory = aiosqlite.Row
-        async with _set_up(saver, store, sqlite3.Error):
-            yield Database(saver, store, connection)
+        for each in (connection, for_store):
+            await each.execute_fetchall("PRAGMA secure_delete = ON")  # or deleted text stays
+        saver = AsyncSqliteSaver(connection)
+        async with _set_up(saver, lambda: AsyncSqliteStore(for_store), sqlite3.Error) as store:
+            yield Database(saver, store, lambda: wait_for(thread_ids()), f"The database {path}")
 
 
 @asynccontextmanager
@@ -156,36 +174,43 @@ async def _postgres(url: str) -> AsyncIterator[Database]:
             autocommit=True, prepare_threshold=None, row_factory=dict_row, **settings
         )
 
-    try:
-        async with await connect() as connection, await connect() as for_store:
-            cursor = await connection.execute(
-                "SELECT table_name, column_name FROM information_schema.columns "
-                "WHERE table_schema = current_schema()"
+    async def thread_ids() -> list[str]:
+        return [row["thread_id"] async for row in await connection.execute(_THREADS)]
+
+    async with await connect() as connection, await connect() as for_store:
+        cursor = await connection.execute(
+            "SELECT table_name, column_name FROM information_schema.columns "
+            "WHERE table_schema = current_schema()"
+        )
+        if _clashes((row["table_name"], row["column_name"]) for row in await cursor.fetchall()):
+            raise CommandError(
+                "Another program has a table named checkpoints or store in that database. "
+                "It was left untouched. Choose another with --db."
             )
-            if _clashes((row["table_name"], row["column_name"]) for row in await cursor.fetchall()):
-                raise CommandError(
-                    "Another program has a table named checkpoints or store in that database. "
-                    "It was left untouched. Choose another with --db."
-                )
-            saver, store = AsyncPostgresSaver(connection), AsyncPostgresStore(for_store)
-            async with _set_up(saver, store, psycopg.Error):
-                yield Database(saver, store, connection)
-    except psycopg.Error as error:
-        raise CommandError(f"The PostgreSQL database cannot be used: {error}") from error
+        saver = AsyncPostgresSaver(connection)
+        async with _set_up(saver, lambda: AsyncPostgresStore(for_store), psycopg.Error) as store:
+            yield Database(saver, store, lambda: wait_for(thread_ids()), _POSTGRES, psycopg.Error)
 
 
 @asynccontextmanager
-async def _set_up(saver: Any, store: Any, failure: type[Exception]) -> AsyncIterator[None]:
+async def _set_up(
+    saver: Any, make_store: Callable[[], Any], error_type: type[Exception]
+) -> AsyncIterator[BaseStore]:
+    # A store starts a task and has no `close`, and a pending task is reported at exit.
+    others = asyncio.all_tasks()
+    store = make_store()
+    its_tasks = asyncio.all_tasks() - others
     try:
         for tries_left in reversed(range(_SETUP_TRIES)):
             try:
                 await saver.setup()
                 await store.setup()
                 break
-            except failure:  # two first runs at once race to make the tables
+            except error_type:  # two first runs at once race to make the tables
                 if not tries_left:
                     raise
                 await asyncio.sleep(random.uniform(0.05, 0.3))
-        yield
+        yield store
     finally:
-        store._task.cancel()  # the store has no `close`, and a pending task is reported at exit
+        for task in its_tasks:
+            task.cancel()

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from reactgraph.cli.console import emit_json, emit_table, shorten
-from reactgraph.cli.options import AgentOptions
-from reactgraph.cli.run_options import Json
+from reactgraph.cli.options.agent import AgentOptions
+from reactgraph.cli.options.run import Json
 
 
 def tools_command(
@@ -38,7 +38,7 @@ def tools_command(
 
 
 def _built_in() -> list[dict[str, Any]]:
-    from reactgraph.cli.toolset import DEFAULT_TOOLS
+    from reactgraph.cli.agents.toolset import DEFAULT_TOOLS
     from reactgraph.tools.catalog import CATALOG
 
     rows = []
@@ -54,14 +54,20 @@ def _built_in() -> list[dict[str, Any]]:
 
 
 def _loaded(options: AgentOptions) -> list[dict[str, Any]]:
-    from reactgraph.cli.building import build_tools
+    from reactgraph.cli.agents.building import build_tools
 
-    notes = {"needs_approval": "needs approval", "idempotent": "safe to repeat"}
     return [
-        {
-            "name": tool.name,
-            "description": tool.description,
-            "notes": ", ".join(text for k, text in notes.items() if (tool.metadata or {}).get(k)),
-        }
+        {"name": tool.name, "description": tool.description, "notes": _notes(tool.metadata or {})}
         for tool in build_tools(options)
     ]
+
+
+def _notes(metadata: dict[str, Any]) -> str:
+    rule = metadata.get("needs_approval")
+    notes = [
+        rule and ("may need approval" if callable(rule) else "needs approval"),
+        "never repeated"
+        if metadata.get("side_effect")
+        else metadata.get("idempotent") and "safe to repeat",
+    ]
+    return ", ".join(note for note in notes if note)

@@ -1,8 +1,10 @@
 """Load the user's tools from `FILE.py`, `FILE.py:attribute` or `module:attribute`."""
 
 import inspect
+import symtable
 import sys
 import traceback
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -11,7 +13,8 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
-from reactgraph.cli.errors import UsageError
+from reactgraph.cli.console import say
+from reactgraph.cli.errors import UsageError, one_line
 from reactgraph.graphs.tool_calls.functions import as_tool
 
 
@@ -39,7 +42,8 @@ def load_reference(reference: str, folder: str | None = None) -> Any:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename.endswith(name)]
         where = lines[-1] if lines else ""
-        raise UsageError(f"Cannot load {source}{where}: {type(error).__name__}: {error}") from error
+        cause = f"{type(error).__name__}: {one_line(error)}"
+        raise UsageError(f"Cannot load {source}{where}: {cause}") from error
     for part in filter(None, attribute.split(".")):
         if not hasattr(found, part):
             raise UsageError(f"{source} has no {attribute!r}.")
@@ -50,31 +54,81 @@ def load_reference(reference: str, folder: str | None = None) -> Any:
 def load_own_tools(reference: str, folder: str | None = None) -> list[BaseTool]:
     found = load_reference(reference, folder)
     if isinstance(found, ModuleType):
-        found = _tools_in(found)
+        found = _tools_in(found, reference)
     if inspect.isclass(found) and issubclass(found, BaseTool):
         found = found()
+    if isinstance(found, Mapping):
+        found = list(found.values())
     candidates = found if isinstance(found, list | tuple) else [found]
     if not candidates:
         raise UsageError(f"{reference} has no tools. Define a function, or a list named TOOLS.")
     return [as_tool(candidate) for candidate in candidates]
 
 
-def _tools_in(module: ModuleType) -> list[Any]:
+def _tools_in(module: ModuleType, reference: str) -> Any:
+    """`TOOLS`, else `__all__`, else its own marked tools, else its own public functions.
+
+    Anything more could be a helper of a guarded tool, and so a way round its approval.
+    """
     members = vars(module)
-    for name in ("TOOLS", "tools"):
-        if isinstance(members.get(name), list | tuple):
-            return list(members[name])
-    found = {
-        id(value): value
-        for name, value in members.items()
-        if not name.startswith("_")
-        and name != "main"
-        and (
-            isinstance(value, BaseTool)
-            or (inspect.isfunction(value) and value.__module__ == module.__name__)
+    if "TOOLS" in members:
+        return members["TOOLS"]
+    if isinstance(members.get("tools"), list | tuple):
+        return members["tools"]
+    if "__all__" in members:
+        members = {name: getattr(module, name) for name in members["__all__"] if name != "main"}
+        return _distinct({n: v for n, v in members.items() if _is_tool(v) or _is_function(v)})
+    public = {n: v for n, v in members.items() if not n.startswith("_") and n != "main"}
+    functions = {n: v for n, v in public.items() if _is_function(v) and _is_from(module, v)}
+    tools = {n: v for n, v in public.items() if _is_tool(v)}
+    spare = _assigned_and_unused(module) if tools else set()
+    marked = {n: v for n, v in tools.items() if n in spare or _is_from(module, _code_of(v))}
+    wrapped = [_code_of(tool) for tool in marked.values()]
+    if marked and (others := [n for n, v in functions.items() if v not in wrapped]):
+        say(
+            f"Warning: {reference} has marked tools, so its plain functions are left out: "
+            f"{', '.join(others)}. To choose for yourself, list the tools in TOOLS."
         )
+    return _distinct(marked or functions)
+
+
+def _distinct(members: Mapping[str, Any]) -> list[Any]:
+    return list({id(value): value for value in members.values()}.values())
+
+
+def _is_tool(value: object) -> bool:
+    return isinstance(value, BaseTool)
+
+
+def _is_function(value: Any) -> bool:
+    return inspect.isfunction(value) or (
+        callable(value) and inspect.isfunction(getattr(value, "__wrapped__", None))
+    )
+
+
+def _code_of(tool: BaseTool) -> object:
+    return getattr(tool, "func", None) or getattr(tool, "coroutine", None) or type(tool)
+
+
+def _is_from(module: ModuleType, code: object) -> bool:
+    return getattr(code, "__module__", None) == module.__name__
+
+
+def _assigned_and_unused(module: ModuleType) -> set[str]:
+    """Names such as `search` in `search = WebSearch()`, unless the file's own code uses them."""
+
+    def used_in(scope: symtable.SymbolTable) -> Iterator[str]:
+        for inner in scope.get_children():
+            yield from (each.get_name() for each in inner.get_symbols() if each.is_global())
+            yield from used_in(inner)
+
+    top = symtable.symtable(inspect.getsource(module), module.__name__, "exec")
+    assigned = {
+        each.get_name()
+        for each in top.get_symbols()
+        if each.is_assigned() and not each.is_imported()
     }
-    return list(found.values())
+    return assigned - set(used_in(top))
 
 
 def _module(name: str, folder: str | None) -> ModuleType:

@@ -3,25 +3,24 @@
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from jsonschema import ValidationError, validate
 from langgraph.types import Interrupt
 
+from reactgraph.cli import stdin
 from reactgraph.cli.console import as_json, say
 from reactgraph.cli.errors import UsageError
+
+_Ask = Callable[[str], str]
 
 
 class NobodyToAskError(Exception):
     """There is no terminal, or its input has ended."""
-
-
-def has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
 
 
 def calls_in(pause: Interrupt) -> list[Mapping[str, Any]]:
@@ -44,12 +43,17 @@ def _describe_call(call: Mapping[str, Any]) -> str:
 
 @dataclass
 class Decider:
-    """`reject` and `replies` answer the pause at which a thread was left, and no later one."""
+    """
+    Attributes:
+        reject, replies: They answer the pause at which a thread was left, and no later one.
+        stdin_is_spent: It brought the question, so the person is at the terminal of the steps.
+    """
 
     allow: Sequence[str] = ()
     can_stay_paused: bool = False
     reject: bool = False
     replies: list[str] = field(default_factory=list)
+    stdin_is_spent: bool = False
 
     def decide(self, pauses: Sequence[Interrupt]) -> dict[str, Any]:
         """The value that resumes each pause, by its id."""
@@ -57,6 +61,14 @@ class Decider:
             return {pause.id: self._resolve(pause) for pause in pauses}
         finally:
             self.reject, self.replies = False, []
+
+    def _ask(self, prompt: str) -> str:
+        if stdin.is_terminal():
+            return _ask_at(sys.stdin, prompt)
+        if self.stdin_is_spent and sys.stderr.isatty():
+            with suppress(OSError), _terminal_of_steps() as terminal:
+                return _ask_at(terminal, prompt)
+        raise NobodyToAskError
 
     def _resolve(self, pause: Interrupt) -> Any:
         if calls := calls_in(pause):
@@ -67,7 +79,7 @@ class Decider:
             return _read_reply(self.replies.pop(0), pause)
         while True:
             try:
-                return _read_reply(_ask(f"{describe_pause(pause)}\nYour reply: "), pause)
+                return _read_reply(self._ask(f"{describe_pause(pause)}\nYour reply: "), pause)
             except UsageError as error:
                 say(str(error))
 
@@ -77,7 +89,7 @@ class Decider:
         if self.reject:
             return {"type": "reject", "message": " ".join(self.replies)}
         try:
-            return _ask_about(call)
+            return _ask_about(call, self._ask)
         except NobodyToAskError:
             if self.can_stay_paused:
                 raise
@@ -88,10 +100,10 @@ class Decider:
         return {"type": "reject"}
 
 
-def _ask_about(call: Mapping[str, Any]) -> dict[str, Any]:
+def _ask_about(call: Mapping[str, Any], ask: _Ask) -> dict[str, Any]:
     preface = f"{_describe_call(call)}\n"
     while True:
-        typed = _ask(f"{preface}Run it? [y]es, [e]dit, [n]o [and why]: ")
+        typed = ask(f"{preface}Run it? [y]es, [e]dit, [n]o [and why]: ")
         choice, _, reason = typed.strip().partition(" ")
         choice = choice.lower().rstrip(",.:")
         if choice in ("y", "yes", "a", "approve") and not reason:
@@ -99,18 +111,18 @@ def _ask_about(call: Mapping[str, Any]) -> dict[str, Any]:
         if choice in ("n", "no", "r", "reject"):
             return {"type": "reject", "message": reason}
         if choice in ("e", "edit"):
-            edited = {"name": call["name"], "args": _edit(call["args"])}
+            edited = {"name": call["name"], "args": _edit(call["args"], ask)}
             return {"type": "edit", "edited_action": edited}
         preface = ""
 
 
-def _edit(args: Mapping[str, Any]) -> dict[str, Any]:
+def _edit(args: Mapping[str, Any], ask: _Ask) -> dict[str, Any]:
     say("Type a new value, as text or JSON, or press Enter to keep one.")
-    return {name: _edit_value(name, value) for name, value in args.items()}
+    return {name: _edit_value(name, value, ask) for name, value in args.items()}
 
 
-def _edit_value(name: str, value: Any) -> Any:
-    while typed := _ask(f"  {name} [{as_json(value, None)}]: "):
+def _edit_value(name: str, value: Any, ask: _Ask) -> Any:
+    while typed := ask(f"  {name} [{as_json(value, None)}]: "):
         if isinstance(value, str) and not typed.startswith('"'):
             return typed
         try:
@@ -138,14 +150,17 @@ def _read_reply(typed: str, pause: Interrupt) -> Any:
     return reply
 
 
-def _ask(prompt: str) -> str:
-    if not has_terminal():
-        raise NobodyToAskError
+def _terminal_of_steps() -> IO[str]:
+    name = os.ttyname(sys.stderr.fileno()) if os.name == "posix" else "CONIN$"
+    return Path(name).open(errors="replace")
+
+
+def _ask_at(terminal: IO[str], prompt: str) -> str:
     say(prompt, end="")
     if not sys.stderr.isatty():  # the steps go to a file, and the person must still see this
-        with suppress(OSError, AttributeError), Path(os.ttyname(sys.stdin.fileno())).open("w") as t:
+        with suppress(OSError, AttributeError), Path(os.ttyname(terminal.fileno())).open("w") as t:
             say(prompt, end="", file=t)
-    line = sys.stdin.readline()
+    line = terminal.readline()
     if not line:
         say("")
         raise NobodyToAskError

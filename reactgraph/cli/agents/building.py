@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
@@ -14,17 +14,14 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 
-from reactgraph.agent import create_agent
+from reactgraph import Budget, Prompts, Reflexion, Strategy, create_agent
+from reactgraph.cli.agents.tool_search import searchable_tools, tool_search
+from reactgraph.cli.agents.toolset import load_tools
 from reactgraph.cli.console import say
 from reactgraph.cli.errors import UsageError, as_usage_error
-from reactgraph.cli.options import AgentOptions
-from reactgraph.cli.toolset import load_tools
+from reactgraph.cli.options.agent import AgentOptions
 from reactgraph.files.text import read_text
-from reactgraph.graphs.budget import Budget
-from reactgraph.graphs.reflexion import Evaluator, Reflexion
-from reactgraph.graphs.strategies import Strategy
 from reactgraph.models import ChatLocal, choose_model, load_model
-from reactgraph.prompts import Prompts
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -55,12 +52,18 @@ def build_agent(
             )
     approve = {*options.approve, *(name for name in options.guarded if name in names)}
     if not checkpointer:
+        tools = [_unguarded(t, t.name in approve) if t.name in options.allow else t for t in tools]
         approve -= set(options.allow)
-        tools = [_unguarded(tool) if tool.name in options.allow else tool for tool in tools]
     model = build_model(options) if model is None else model
     with _in_command_line_terms():
         agent = create_agent(
-            model, tools, approve=approve, checkpointer=checkpointer, store=store, **settings
+            model,
+            tools,
+            approve=approve,
+            middleware=tool_search(searchable_tools(tools, options.tool_search), names),
+            checkpointer=checkpointer,
+            store=store,
+            **settings,
         )
     if load:
         load_weights(model)
@@ -141,13 +144,13 @@ def _prices(text: str | None) -> dict[str, float] | None:
     return {"input": float(rates[1]), "output": float(rates[2])}
 
 
-def _evaluator(check: str) -> Evaluator:
+def _evaluator(check: str) -> Any:
     from reactgraph import evaluators
 
     kind, _, subject = check.partition(":")
     match kind.strip().lower(), bool(subject.strip()):
         case "grounded", False:
-            return cast(Evaluator, evaluators.grounded)
+            return evaluators.grounded
         case "tests", True:
             return evaluators.PythonTests(read_text(Path(subject).expanduser()))
         case "sql", True:
@@ -157,5 +160,10 @@ def _evaluator(check: str) -> Evaluator:
     raise UsageError(f"--check takes grounded, tests:FILE, sql:DB or judge:RUBRIC, not {check!r}.")
 
 
-def _unguarded(tool: BaseTool) -> BaseTool:
-    return tool.model_copy(update={"metadata": {**(tool.metadata or {}), "needs_approval": False}})
+def _unguarded(tool: BaseTool, was_named: bool) -> BaseTool:
+    """It runs unasked, and is still never repeated."""
+    metadata = dict(tool.metadata or {})
+    rule = metadata.pop("needs_approval", None)
+    if was_named or (rule and not (callable(rule) and metadata.get("idempotent"))):
+        metadata["side_effect"] = True
+    return tool.model_copy(update={"metadata": metadata})

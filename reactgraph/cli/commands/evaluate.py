@@ -14,7 +14,8 @@ import typer
 
 from reactgraph.cli.console import emit, emit_json, say, shorten
 from reactgraph.cli.errors import CommandError, UsageError, as_usage_error, describe
-from reactgraph.cli.options import AgentOptions, option, with_agent_options, with_options
+from reactgraph.cli.options.agent import AgentOptions, with_agent_options
+from reactgraph.cli.options.groups import option, with_options
 
 if TYPE_CHECKING:
     from reactgraph.evals import Report
@@ -140,7 +141,7 @@ def _measure(
     minimums: Mapping[str, float],
     title: str,
 ) -> "Report":
-    from reactgraph.cli.building import with_chosen_model
+    from reactgraph.cli.agents.building import with_chosen_model
     from reactgraph.evals import Report, ResumeError, evaluate, load_examples
     from reactgraph.evals.scorers import check_examples, name_scorers
     from reactgraph.evals.scoring import CALLS
@@ -227,7 +228,7 @@ def _listed(values: Iterable[str]) -> list[str]:
 
 
 def _scorer(name: str) -> Any:
-    from reactgraph.cli.own_tools import is_reference, load_reference
+    from reactgraph.cli.agents.user_code import is_reference, load_reference
 
     if not is_reference(name):
         return name
@@ -238,7 +239,7 @@ def _scorer(name: str) -> Any:
 
 def _agents(options: AgentOptions) -> dict[str, Any]:
     """One agent for each strategy and protocol. With no checkpointer, none can be approved."""
-    from reactgraph.cli.building import build_agent, build_model, build_tools
+    from reactgraph.cli.agents.building import build_agent, build_model, build_tools
 
     strategies = _listed([options.strategy.lower()]) or [""]
     protocols = _listed([options.protocol.lower()]) or [""]
@@ -249,15 +250,16 @@ def _agents(options: AgentOptions) -> dict[str, Any]:
         variant = replace(options, strategy=strategy, protocol=protocol)
         agents[name] = build_agent(variant, model=model, tools=tools)
     for tool in tools:
-        is_guarded = tool.name in options.approve or (tool.metadata or {}).get("needs_approval")
-        if is_guarded and tool.name not in options.allow:
-            say(f"{tool.name} needs approval, so it will not run. To let it: --allow {tool.name}")
+        rule = tool.name in options.approve or (tool.metadata or {}).get("needs_approval")
+        if rule and tool.name not in options.allow:
+            what = "may need approval, and then" if callable(rule) else "needs approval, so it"
+            say(f"{tool.name} {what} will not run. To let it: --allow {tool.name}")
     return agents
 
 
 def _settings(options: AgentOptions, scorers: list[str], results: Path) -> dict[str, Any]:
     """What must stay the same to resume. It is saved and shown, so it holds no password."""
-    from reactgraph.cli.own_tools import split_reference
+    from reactgraph.cli.agents.user_code import split_reference
     from reactgraph.evals.log import read_log
     from reactgraph.redaction import MARK
 

@@ -1,5 +1,6 @@
 """From the options to the agent's tools."""
 
+from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any
 from urllib.parse import urlsplit
@@ -7,9 +8,9 @@ from urllib.parse import urlsplit
 from langchain_core.tools import BaseTool
 
 from reactgraph import tools as built_in
+from reactgraph.cli.agents.user_code import is_reference, load_own_tools
 from reactgraph.cli.errors import UsageError
-from reactgraph.cli.options import AgentOptions
-from reactgraph.cli.own_tools import is_reference, load_own_tools
+from reactgraph.cli.options.agent import AgentOptions
 from reactgraph.tools.catalog import CATALOG, ToolSettings
 
 # Few, because a small local model reads every description at every question.
@@ -21,6 +22,8 @@ def tool_names(options: AgentOptions) -> list[str]:
     implied = {
         "search_documents": options.docs,
         "sql": options.database,
+        "chart": options.workspace and options.database and CATALOG["chart"].installed,
+        "files": options.workspace,
         "send_email": options.smtp,
     }
     names = [name for name, setting in implied.items() if setting]
@@ -34,6 +37,10 @@ def tool_names(options: AgentOptions) -> list[str]:
 
 
 def load_tools(options: AgentOptions) -> list[BaseTool]:
+    if "embeddings" in options.given and not options.docs:
+        raise UsageError("--embeddings needs --docs, the files to search.")
+    if "charts" in options.given and options.workspace:
+        raise UsageError("--charts has no use with --workspace, which takes the charts too.")
     tools: list[BaseTool] = []
     for name in tool_names(options):
         if is_reference(name):
@@ -54,7 +61,8 @@ def _built_in(name: str, options: AgentOptions) -> BaseTool:
         )
     if name == "send_email":
         return built_in.SendEmail(**_mail_settings(options))
-    return CATALOG[name].build(ToolSettings(options.docs, options.database, options.charts))
+    settings = {each.name: getattr(options, each.name) for each in fields(ToolSettings)}
+    return CATALOG[name].build(ToolSettings(**settings))
 
 
 def _mail_settings(options: AgentOptions) -> dict[str, Any]:

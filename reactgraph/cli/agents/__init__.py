@@ -1,0 +1,1 @@
+"""From the options to an agent: its model, its tools and its checks."""

@@ -1,0 +1,1 @@
+"""A conversation at the terminal: its turns, its pauses and its recording."""

@@ -1,0 +1,1 @@
+"""The database, and the threads and options that are saved in it."""

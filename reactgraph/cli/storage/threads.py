@@ -1,0 +1,85 @@
+"""Saved threads: read, find and delete them."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import StateSnapshot
+
+from reactgraph import Lessons, Reflexion, create_agent
+from reactgraph.cli.errors import CommandError, UsageError, one_line
+from reactgraph.cli.loop import wait_for
+from reactgraph.cli.storage.database import Database
+from reactgraph.cli.storage.thread_options import delete_options
+from reactgraph.testing import ScriptedModel
+from reactgraph.trace.history import turns_in
+
+_LONGEST_ID = 200
+
+
+def config_of(thread_id: str, user: str | None = None) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread_id, "user_id": user}}
+
+
+def status_of(state: StateSnapshot) -> str:
+    """The stop reason, "paused" or "unfinished"."""
+    return "paused" if state.interrupts else state.values.get("stop_reason") or "unfinished"
+
+
+def check_thread_id(thread_id: str) -> None:
+    if not thread_id.strip() or not thread_id.isprintable() or len(thread_id) > _LONGEST_ID:
+        raise UsageError(f"A thread's id is 1 to {_LONGEST_ID} printable characters.")
+
+
+def exchanges_in(state: StateSnapshot) -> list[dict[str, Any]]:
+    """Each question, and its answer if it got one."""
+    turns = [
+        {"question": question, "answer": next((s["text"] for s in steps if _is_answer(s)), None)}
+        for question, steps in turns_in(state.values.get("messages", ()))
+    ]
+    if turns:
+        turns[-1]["answer"] = state.values.get("answer")
+    return turns
+
+
+def _is_answer(step: dict[str, Any]) -> bool:
+    return bool(step["type"] == "answer")
+
+
+class SavedThreads:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @cached_property
+    def _reader(self) -> Any:
+        """A graph with every node, which is all that reading a state takes. It is never run."""
+        return create_agent(
+            ScriptedModel([]), reflexion=Reflexion(bool), checkpointer=self._database.checkpointer
+        )
+
+    def state(self, thread_id: str) -> StateSnapshot:
+        try:
+            state: StateSnapshot = wait_for(self._reader.aget_state(config_of(thread_id)))
+        except self._database.error_type:
+            raise
+        except Exception as error:
+            raise CommandError(
+                f"The thread {thread_id!r} is damaged and was left untouched: {one_line(error)}"
+            ) from error
+        return state
+
+    def require(self, thread_ids: Iterable[str]) -> None:
+        known = set(self._database.thread_ids())
+        for missing in (each for each in thread_ids if each not in known):
+            close = get_close_matches(missing, known, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else "See: reactgraph threads"
+            raise UsageError(f"There is no thread {missing!r}. {hint}")
+
+    def delete(self, thread_ids: Sequence[str]) -> None:
+        """In this order, a thread that a failure leaves behind still has its guards."""
+        Lessons.delete_threads(self._database.store, thread_ids)
+        for thread_id in thread_ids:
+            wait_for(self._database.checkpointer.adelete_thread(thread_id))
+            delete_options(self._database.store, thread_id)
