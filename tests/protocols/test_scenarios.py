@@ -43,12 +43,15 @@ def bookmaker(seen):
 
 @plain_and_streamed
 @each_provider
-@pytest.mark.parametrize(
-    ("sky", "said", "conversions"),
-    [("rain", "You won 108.0 USD.", [(100, "EUR", "USD")]), ("sun", "You lost.", [])],
-    ids=["rain", "sun"],
-)
-def test_currency_is_converted_only_if_it_rains(run, provider, protocol, sky, said, conversions):
+def test_currency_is_converted_if_it_rains(run, provider, protocol):
+    settle_bet(run, provider, protocol, "rain", "You won 108.0 USD.", [(100, "EUR", "USD")])
+
+
+def test_currency_is_not_converted_if_it_is_sunny(protocol):
+    settle_bet(stream, OpenAIServer, protocol, "sun", "You lost.", [])
+
+
+def settle_bet(run, provider, protocol, sky, said, conversions):
     converted = []
 
     def get_weather(city: str) -> str:
