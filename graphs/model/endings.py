@@ -1,25 +1,30 @@
-"""How a reply ended: whole, cut off or refused."""
-
-from typing import Any
+"""How a reply ended, whichever provider wrote it."""
 
 from langchain_core.exceptions import ModelRefusalError
 from langchain_core.messages import AIMessage
 
-from reactgraph.graphs.protocols.thinking import reasoning_fields
+from reactgraph.graphs.model.providers import PROVIDERS, provider_named
+from reactgraph.graphs.model.providers.base import Ending
 
-_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
-_REFUSED = {"content_filter", "refusal", "safety", "prohibited_content", "guardrail_intervened"}
+_MEANINGS = {word: meaning for each in PROVIDERS for word, meaning in each.endings.items()}
+_KEYS = ("finish_reason", "stop_reason", "done_reason", "stopReason")
 
 
-def ending(reply: AIMessage) -> str:
+def ending_word(reply: AIMessage) -> str:
+    """The provider's own word, if it gave one."""
     meta = reply.response_metadata
     incomplete = meta.get("incomplete_details") or {}
-    keys = ("finish_reason", "stop_reason", "done_reason", "stopReason")
-    return str(incomplete.get("reason") or next(filter(None, map(meta.get, keys)), "")).lower()
+    word = incomplete.get("reason") or next(filter(None, map(meta.get, _KEYS)), "")
+    return str(word or ("stop" if meta.get("done") else "")).lower()
 
 
-def is_cut_off(reply: AIMessage) -> bool:
-    return ending(reply) in _CUT_OFF
+def ending(reply: AIMessage) -> Ending | None:
+    meta = reply.response_metadata
+    if (meta.get("prompt_feedback") or {}).get("block_reason"):
+        return "refused"
+    if not (word := ending_word(reply)):
+        return None
+    return _MEANINGS.get(word) or provider_named(meta.get("model_provider")).other_ending
 
 
 def refusal(reply: AIMessage) -> str | None:
@@ -28,30 +33,14 @@ def refusal(reply: AIMessage) -> str | None:
     said = reply.additional_kwargs.get("refusal") or "".join(
         block.get("refusal") or "" for block in blocks if isinstance(block, dict)
     )
-    return str(said) if said or ending(reply) in _REFUSED else None
+    if not said and ending(reply) != "refused":
+        return None
+    details = reply.response_metadata.get("stop_details") or {}
+    return str(said or (not reply.text and details.get("explanation")) or "")
 
 
 def reply_in(error: Exception) -> AIMessage | None:
-    """Under a schema, OpenAI's client raises where a reply was cut off or refused."""
-    name = type(error).__name__
-    if name == "LengthFinishReasonError":
-        completion: Any = getattr(error, "completion")  # noqa: B009
-        message, used = completion.choices[0].message, completion.usage
-        reply = AIMessage(
-            message.content or "",
-            additional_kwargs=reasoning_fields(dict(message)),
-            response_metadata={"finish_reason": "length"},
-        )
-        if used:
-            reply.usage_metadata = {
-                "input_tokens": used.prompt_tokens,
-                "output_tokens": used.completion_tokens,
-                "total_tokens": used.total_tokens,
-            }
-        return reply
-    is_filtered = getattr(error, "code", None) in ("content_filter", "content_policy_violation")
-    if is_filtered or name == "ContentFilterFinishReasonError":
-        return AIMessage("", response_metadata={"finish_reason": "content_filter"})
+    """Some clients raise where a reply was cut off, refused or malformed."""
     if isinstance(error, ModelRefusalError):
         return AIMessage("", additional_kwargs={"refusal": str(error)})
-    return None
+    return next(filter(None, (each.reply_in(error) for each in PROVIDERS)), None)

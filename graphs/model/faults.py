@@ -3,12 +3,14 @@
 import random
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 from langchain_core import exceptions
 
+from reactgraph.graphs.model.providers import PROVIDERS, Provider
 from reactgraph.graphs.state import no_usage
 
 Fault = Literal[
@@ -21,11 +23,22 @@ Fault = Literal[
     "rejected",
 ]
 
+_LONGEST_BACKOFF_SECONDS = 30
+_CONNECTION_ERRORS = {"ConnectionError", "TimeoutError", "TransportError"}.union(
+    *(each.connection_errors for each in PROVIDERS)
+)
+
+
+def _wording(fault: Fault) -> str:
+    """Every provider's, since a gateway passes on the errors of any."""
+    return "|".join(dict.fromkeys(e.wording[fault] for e in PROVIDERS if fault in e.wording))
+
+
 _WORDING: dict[Fault, str] = {
-    "quota": r"insufficient_quota|credit.balance|(spend|usage)_limit_exceeded",
-    "overflow": r"context_length_exceeded|maximum context length|exceed_context_size"
-    r"|prompt is too long|exceeds the (available )?context",
-    "stale_thinking": r"bound to a different conversation|invalid .?signature",
+    "bad_key": _wording("bad_key"),
+    "quota": _wording("quota"),
+    "overflow": _wording("overflow"),
+    "stale_thinking": _wording("stale_thinking"),
     "unsupported": r"(tool|function|response_format|schema|grammar).{0,200}?"
     r"(not supported|unsupported|not enabled|not allowed|not permitted|unavailable|requires)"
     r"|(not support|n't support|unsupported|unrecognized|unknown (param|field)|unexpected)"
@@ -75,33 +88,38 @@ class RequestError(Exception):
         return ProviderError(f"{lead}: {' '.join(str(self).split())[:600]}", kind)
 
 
-def classify(error: Exception) -> Fault | None:
-    """None for an exception that is not a provider's."""
-    status = getattr(error, "status_code", None)
+def classify(error: Exception, provider: Provider, answered: int | None) -> Fault | None:
+    """None for an exception that is not a provider's. `answered` is the status, if we saw it."""
+    cause = error.__cause__ if provider.name else None  # some clients hide the SDK's error
+    status = provider.status_of(error) or (cause and provider.status_of(cause)) or answered
     text = f"{error} {getattr(error, 'code', '')}"[:4000].lower()
     if isinstance(error, exceptions.ContextOverflowError) or status == 413:
         return "overflow"
     if status == 401 or isinstance(error, exceptions.ModelAuthenticationError):
         return "bad_key"
-    if not isinstance(status, int) and not isinstance(error, exceptions.ModelError):
+    if provider.name and _CONNECTION_ERRORS & {each.__name__ for each in type(error).mro()}:
+        return "unavailable"
+    if not status and not isinstance(error, exceptions.ModelError):
         return "overflow" if re.search(_WORDING["overflow"], text) else None
     if status == 402:
         return "quota"
-    # An error inside a stream comes with status 200.
-    broke_off = status == 200 and re.search("(overloaded|api|rate_limit|server)_error", text)
-    if broke_off or (isinstance(status, int) and status > 501):
+    # With status 200 comes an error inside a stream, or a body that is no reply.
+    is_odd = status is not None and status < 300 and "invalid_request" not in text
+    if status and status > 501:
         return "unavailable"
     for fault, wording in _WORDING.items():
-        if re.search(wording, text) and (status != 429 or fault == "quota"):
+        is_possible = fault == "quota" or (status != 429 and (fault == "overflow" or not is_odd))
+        if is_possible and re.search(wording, text):
             return fault
-    if isinstance(status, int):
-        return "unavailable" if status in (408, 409, 429) or status >= 500 else "rejected"
+    if status:
+        return "unavailable" if is_odd or status in (408, 409, 429) or status >= 500 else "rejected"
     return "unavailable" if getattr(error, "is_retryable", False) else "rejected"
 
 
-def retry_delay(error: Exception, failures: int) -> float:
-    """What `Retry-After` asks for, or else exponential backoff with jitter."""
-    headers: Any = getattr(getattr(error, "response", None), "headers", None) or {}
+def wait_asked(error: Exception, provider: Provider, seen: Mapping[str, str]) -> float | None:
+    """The seconds that the provider asks for. `seen` holds the headers, if we saw them."""
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    headers = seen or getattr(response, "headers", None) or {}
     asked = str(headers.get("retry-after", ""))
     with suppress(ValueError):
         return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)
@@ -109,4 +127,8 @@ def retry_delay(error: Exception, failures: int) -> float:
         return max(0.0, float(asked))
     with suppress(ValueError):
         return max(0.0, parsedate_to_datetime(asked).timestamp() - time.time())
-    return 0.25 * 2.0**failures * random.uniform(0.75, 1)
+    return provider.wait_in(error)
+
+
+def backoff(failures: int) -> float:
+    return min(0.25 * 2.0 ** min(failures, 10), _LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1)

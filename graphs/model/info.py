@@ -1,67 +1,120 @@
 """What the graph needs to know about a chat model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.budget import Budget
-from reactgraph.graphs.model.pricing import cost_of
+from reactgraph.graphs.model.pricing import Tokens, cost_of
+from reactgraph.graphs.model.providers import internals, provider_of
+
+Model = Runnable[Any, Any]
 
 _RETRIES = 3
-# No model writes more, so a higher limit on a reply need not be sent.
-_LONGEST_REPLY_TOKENS = 400_000
+_OWN_RETRIES = "_reactgraph_retries"
 _SAMPLING_TEMPERATURE = 0.7
+_GREEDY = 1e-6  # Groq's client stores 0 as 1e-8
 _FREE = {"input": 0.0, "output": 0.0}
 
 
-def unwrap(model: Runnable[Any, Any]) -> Any:
-    """The chat model inside `.bind()`, `.with_retry()` or `.with_fallbacks()`."""
-    while not isinstance(model, BaseChatModel) and (inner := _inside(model)) is not None:
-        model = inner
-    return model
+def _layers(model: Any) -> list[Any]:
+    """A model's `.bind()`, `.with_retry()` and `.with_fallbacks()`, then the chat model inside."""
+    fields = {} if isinstance(model, BaseChatModel) else getattr(model, "__dict__", {})
+    inner = fields.get("bound") or fields.get("runnable")
+    return [model] if inner is None else [model, *_layers(inner)]
 
 
-def _inside(model: object) -> Any:
-    fields = getattr(model, "__dict__", {})
-    return fields.get("bound") or fields.get("runnable")
+def _fallbacks(model: Model) -> list[Model]:
+    wrappers = _layers(model)[-2::-1]
+    return [each for wrapper in wrappers for each in vars(wrapper).get("fallbacks", ())]
 
 
-def _fallbacks(model: object) -> list[Runnable[Any, Any]]:
-    if model is None or isinstance(model, BaseChatModel):
-        return []
-    return [*_fallbacks(_inside(model)), *getattr(model, "__dict__", {}).get("fallbacks", ())]
+def bound_arguments(model: Model) -> dict[str, Any]:
+    wrappers = _layers(model)[-2::-1]
+    return {k: v for wrapper in wrappers for k, v in vars(wrapper).get("kwargs", {}).items()}
+
+
+def map_choices(model: Any, change: Callable[[Model], Model]) -> Model:
+    """Apply `change` to the model and to each of its fallbacks."""
+    if not _fallbacks(model):
+        return change(model)
+    fields = vars(model)
+    update: dict[str, Any] = {
+        key: map_choices(fields[key], change) for key in ("bound", "runnable") if key in fields
+    }
+    if "fallbacks" in fields:
+        update["fallbacks"] = [map_choices(each, change) for each in model.fallbacks]
+    changed: Model = model.model_copy(update=update)
+    return changed
+
+
+def adopt(model: Model) -> Model:
+    """A copy whose clients leave retries to us: theirs would multiply ours."""
+    return map_choices(model, _adopt)
+
+
+def _adopt(model: Any) -> Model:
+    if len(layers := _layers(model)) > 1:
+        key = "bound" if "bound" in vars(model) else "runnable"
+        copy: Model = model.model_copy(update={key: _adopt(layers[1])})
+    elif (copy := provider_of(model).adopted()) is not model:
+        vars(copy)[_OWN_RETRIES] = _own_retries(model)
+    return copy
+
+
+def _own_retries(client: Any) -> int | None:
+    given = client.max_retries if "max_retries" in client.model_fields_set else None
+    return given or vars(client).get(_OWN_RETRIES)
 
 
 class ModelInfo:
-    def __init__(self, model: Runnable[Any, Any]) -> None:
+    """
+    Attributes:
+        has_tools: So a prompt is likely to be sent again, with a result after it.
+    """
+
+    def __init__(self, model: Model, *, has_tools: bool = False) -> None:
         self.model = model
-        self.client = client = unwrap(model)
+        self.has_tools = has_tools
+        *wrappers, client = _layers(model)
+        self.client = client
+        self.provider = provider = provider_of(client)
         self.fallbacks = [ModelInfo(each) for each in _fallbacks(model)]
-        self.is_local = getattr(client, "_llm_type", "") == "reactgraph-local"
-        self.profile: Mapping[str, Any] = getattr(client, "profile", None) or {}
-        self.window: int | None = self.profile.get("max_input_tokens")
+        self.is_local = internals.llm_type(client) == "reactgraph-local"
+        self.profile, self.window = provider.profile, provider.window
+        self.sees_images = provider.sees_images and not self.is_local
         name = getattr(client, "model_name", None) or getattr(client, "model", None)
+        name = getattr(client, "base_model_id", None) or name
         self.name = name if isinstance(name, str) else None
-        # A client that retries by itself stays the only layer that does.
-        retries_itself = getattr(client, "max_retries", 0) or hasattr(model, "max_attempt_number")
-        self.retries = 0 if retries_itself else _RETRIES
+        # Whatever still retries by itself stays the only layer that does.
+        if any("max_attempt_number" in vars(wrapper) for wrapper in wrappers):
+            self.retries = 0
+        elif provider.name:
+            self.retries = _own_retries(client) or _RETRIES
+        else:
+            self.retries = 0 if getattr(client, "max_retries", 0) else _RETRIES
         # Otherwise `ainvoke` takes an executor thread, which cannot be abandoned at a deadline.
-        self.is_async = getattr(type(client), "_agenerate", None) is not BaseChatModel._agenerate
+        self.is_async = internals.has_async_form(client)
         self.streams = getattr(client, "streaming", False) is True
-        # Then a stream that names no ending has broken off.
-        self.names_endings = hasattr(client, "root_client") or hasattr(client, "anthropic_api_url")
+
+    @cached_property
+    def choices(self) -> list["ModelInfo"]:
+        """This model and its fallbacks, with their connections watched."""
+        for each in (self, *self.fallbacks):
+            each.provider.watch_connections()
+        return [self, *self.fallbacks]
 
     def answering(self, name: str | None) -> "ModelInfo":
         """This model, or the fallback of that name."""
         return next((each for each in self.fallbacks if each.name == name != self.name), self)
 
-    def cost(
-        self, budget: Budget, input_tokens: int, output_tokens: int, cached: int = 0
-    ) -> float | None:
+    def cost(self, budget: Budget, *tokens: int) -> float | None:
+        """`tokens` are the fields of `Tokens`."""
         own = budget.price_of(self.name) or (_FREE if self.is_local else None)
-        return cost_of(self.name, own, input_tokens, output_tokens, cached)
+        return cost_of(Tokens(*tokens), self.name, own, type(self.provider), self.provider.address)
 
     def require_price(self, budget: Budget) -> None:
         for each in (self, *self.fallbacks) if budget.max_cost is not None else ():
@@ -72,15 +125,9 @@ class ModelInfo:
                     '"output": 0.6}).'
                 )
 
-    def output_limit(self, tokens: int) -> dict[str, int]:
-        """The argument that holds a reply to `tokens`, where that is both needed and safe."""
-        if not hasattr(self.client, "max_tokens") or getattr(self.client, "thinking", None):
-            return {}
-        own = self.client.max_tokens or self.profile.get("max_output_tokens")
-        return {"max_tokens": tokens} if tokens < (own or _LONGEST_REPLY_TOKENS) else {}
-
     def sampling(self, number: int) -> dict[str, Any]:
         """Arguments that make samples differ. Only a model set to be greedy needs any."""
-        if getattr(self.client, "temperature", None) != 0:
+        temperature = getattr(self.client, "temperature", None)
+        if temperature is None or temperature > _GREEDY:
             return {}
         return {"temperature": _SAMPLING_TEMPERATURE} | ({"seed": number} if self.is_local else {})

@@ -7,12 +7,13 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from reactgraph.graphs.budget import Allowance, ModelCall
-from reactgraph.graphs.model.pricing import cost_of
+from reactgraph.graphs.model.pricing import cost_of, estimated_tokens, reported_tokens
+from reactgraph.graphs.model.providers import provider_named
 from reactgraph.graphs.runtime.node import NodeRuntime
 from reactgraph.graphs.tokens import estimate_tokens
 
@@ -25,7 +26,7 @@ class _Charges(BaseCallbackHandler):
     def __init__(self, allowance: Allowance, is_enforced: bool) -> None:
         self.allowance = allowance
         self._is_enforced = is_enforced
-        self._open: dict[UUID, tuple[str | None, int]] = {}
+        self._open: dict[UUID, tuple[dict[str, Any], int]] = {}
 
     def on_tool_start(self, *args: Any, **kwargs: Any) -> None:
         self.allowance.check()
@@ -44,21 +45,18 @@ class _Charges(BaseCallbackHandler):
             if self._is_enforced:
                 self.allowance.check()
                 self.allowance.meter.require(tokens)
-            self._open[run_id] = ((metadata or {}).get("ls_model_name"), tokens)
+            self._open[run_id] = (metadata or {}, tokens)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         if run_id not in self._open:
             return
-        name, estimate = self._open.pop(run_id)
-        replies: list[Any] = [getattr(each, "message") for each in response.generations[0][:1]]  # noqa: B009
-        usage = (replies and replies[0].usage_metadata) or {}
-        read = usage.get("input_tokens") or estimate
-        written = usage.get("output_tokens") or estimate_tokens(replies)
-        cached = usage.get("input_token_details", {}).get("cache_read") or 0
-        cost = cost_of(name, self.allowance.meter.budget.price_of(name), read, written, cached)
-        self.allowance.pay(
-            ModelCall(input_tokens=read, output_tokens=written, cached_tokens=cached, cost=cost)
-        )
+        metadata, estimate = self._open.pop(run_id)
+        replies = (getattr(each, "message", None) for each in response.generations[0])
+        reply = next(replies, None) or AIMessage("")
+        tokens = reported_tokens(reply) or estimated_tokens(estimate, reply)
+        name, provider = metadata.get("ls_model_name"), provider_named(metadata.get("ls_provider"))
+        own = self.allowance.meter.budget.price_of(name)
+        self.allowance.pay(tokens.costing(cost_of(tokens, name, own, provider)))
 
 
 # LangChain hands this variable's handler to every run that starts while it is set.

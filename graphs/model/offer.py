@@ -37,7 +37,7 @@ class Offer:
         describe: Describe,
     ) -> None:
         self.request = request
-        self.info = ModelInfo(request.model)
+        self.info = ModelInfo(request.model, has_tools=mode == "react" and bool(request.tools))
         self.format = ResponseFormat(request.response_format) if request.response_format else None
         self._mode = "cot" if mode == "cot-sc" else mode
         has_tools = mode == "react"
@@ -50,9 +50,7 @@ class Offer:
         options = {**request.model_settings, **({"tool_choice": choice} if choice else {})}
         strategy = self.format.strategy if self.format else None
         if isinstance(strategy, ProviderStrategy):
-            options |= strategy.to_model_kwargs()
-            if hasattr(self.info.client, "root_client"):  # OpenAI parses only with strict tools
-                options |= {} if self.info.client.use_responses_api else {"strict": True}
+            options |= strategy.to_model_kwargs() | self.info.provider.enforcing_schema()
         instructions = replace(
             base,
             tools=self.specs,

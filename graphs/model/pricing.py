@@ -1,28 +1,88 @@
-"""The price of a model call."""
+"""What a model call used, and its price."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from langchain_core.messages import AIMessage
+
+from reactgraph.graphs.budget import ModelCall
+from reactgraph.graphs.model.providers import Provider
+from reactgraph.graphs.protocols.thinking import reasoning_fields
+from reactgraph.graphs.tokens import estimate_text, estimate_tokens
+
+
+class Tokens(NamedTuple):
+    """`input` includes those read from a cache and `stored` in one, some of them for an hour."""
+
+    input: int
+    output: int
+    cached: int = 0
+    stored: int = 0
+    stored_for_an_hour: int = 0
+
+    def costing(self, cost: float | None) -> ModelCall:
+        return ModelCall(
+            input_tokens=self.input, output_tokens=self.output, cached_tokens=self.cached, cost=cost
+        )
+
+
+def reported_tokens(reply: AIMessage) -> Tokens | None:
+    usage: Any = reply.usage_metadata
+    if not usage or not usage.get("input_tokens"):
+        return None
+    details = usage.get("input_token_details", {})
+
+    def count(*endings: str) -> int:  # OpenAI puts the service tier first
+        return sum(tokens or 0 for key, tokens in details.items() if key.endswith(endings))
+
+    # Mistral's client leaves its count among the raw fields.
+    raw = (reply.response_metadata.get("token_usage") or {}).get("prompt_tokens_details") or {}
+    cached = min(count("cache_read") or raw.get("cached_tokens") or 0, usage["input_tokens"])
+    hour = count("1h_input_tokens")
+    stored = count("5m_input_tokens") + hour or count("cache_creation")
+    stored = min(stored, usage["input_tokens"] - cached)
+    return Tokens(usage["input_tokens"], usage["output_tokens"], cached, stored, min(hour, stored))
+
+
+def estimated_tokens(prompt_tokens: int, reply: AIMessage) -> Tokens:
+    reasoning = map(estimate_text, reasoning_fields(reply.additional_kwargs).values())
+    return Tokens(prompt_tokens, estimate_tokens([reply]) + max(reasoning, default=0))
 
 
 def cost_of(
-    model_name: str | None,
+    tokens: Tokens,
+    model: str | None,
     own_price: Mapping[str, float] | None,
-    input_tokens: int,
-    output_tokens: int,
-    cached: int = 0,
+    provider: type[Provider],
+    address: str | None = None,
 ) -> float | None:
     """Dollars for one call, since some rates rise with the prompt's size. None if unknown."""
     if own_price is not None:
-        return (input_tokens * own_price["input"] + output_tokens * own_price["output"]) / 1e6
-    if model_name is None:
+        return (tokens.input * own_price["input"] + tokens.output * own_price["output"]) / 1e6
+    if model is None:
         return None
+    if provider.is_free(model):
+        return 0.0
     import genai_prices  # slow to import, and a model without a name never needs it
 
+    hour = {"cache_write_1h_tokens": tokens.stored_for_an_hour} if tokens.stored_for_an_hour else {}
     usage = genai_prices.Usage(
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        cache_read_tokens=min(cached, input_tokens),
+        input_tokens=tokens.input,
+        output_tokens=tokens.output,
+        cache_read_tokens=tokens.cached,
+        cache_write_tokens=tokens.stored,
+        **hour,
     )
-    try:
-        return float(genai_prices.calc_price(usage, model_ref=model_name).total_price)
-    except LookupError:
+    if address:
+        with suppress(LookupError):
+            return float(
+                genai_prices.calc_price(usage, model, provider_api_url=address).total_price
+            )
+    # Behind a gateway the name is all there is to go by, but one with a tag is self-hosted.
+    if address and ":" in model and not model.startswith("ft:"):
         return None
+    with suppress(LookupError):
+        price = genai_prices.calc_price(usage, model, provider_id=provider.price_list)
+        return float(price.total_price)
+    return None

@@ -10,8 +10,9 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
 from reactgraph.graphs.messages import add_tags, tags_of
 from reactgraph.graphs.model.answer_calls import read_answer_calls
-from reactgraph.graphs.model.endings import is_cut_off, refusal
+from reactgraph.graphs.model.endings import ending, ending_word, refusal
 from reactgraph.graphs.model.offer import Offer
+from reactgraph.graphs.model.providers.base import blocks_of
 from reactgraph.graphs.protocols.base import Protocol, compact_json
 from reactgraph.graphs.protocols.calls import thought_in
 from reactgraph.graphs.protocols.parser import parse_literal
@@ -49,15 +50,22 @@ class ReplyReader:
         """The messages to log, and the structured answer as the state holds it."""
         if (words := refusal(reply)) is not None:
             return [_standard(reply, words or reply.content, refused=True)], None
+        reply, commentary = _without_commentary(reply)
         reading = self._protocol.review(self._protocol.read(reply), history)
-        if is_cut_off(reply):
+        if (end := ending(reply)) in ("cut_off", "paused"):
             reading = self._salvage(reply, reading)
+        elif end == "malformed":
+            detail = reply.response_metadata.get("finish_message") or ending_word(reply)
+            problem = Problem("bad_arguments", str(detail)[:_QUOTED_CHARS].rstrip("."))
+            reading = Reading(Step(problem=problem))
         step, structured = reading.step, None
         if step.answer is not None and self._offer.format:
             step, structured = self._validate(reply, step)
         if step.answer is not None:
             content = reply.content if reply.text == step.answer else with_text(reply, step.answer)
-            return [_standard(reply, content, thought=step.thought)], structured
+            thought = "\n\n".join([*(block["text"] for _, block in commentary), step.thought])
+            message = _standard(reply, content, thought=thought.strip(), commentary=commentary)
+            return [message], structured
         if step.problem is not None:
             text = without_inventions(reply.text)[:_QUOTED_CHARS].strip() or self._fill("no_reply")
             tags: Any = {"problem": self._describe(step.problem), "thought": step.thought}
@@ -133,9 +141,26 @@ class ReplyReader:
         return self._fill(template, problem=text, tools=names)
 
 
+def _without_commentary(reply: AIMessage) -> tuple[AIMessage, list[list[Any]]]:
+    """Set aside, with their positions, the remarks that come before a final answer."""
+    if isinstance(reply.content, str) or reply.tool_calls:
+        return reply, []
+    blocks = blocks_of(reply)
+    phases = [(block.get("extras") or block).get("phase") for block in blocks]
+    if "final_answer" not in phases:
+        return reply, []
+    aside = [[at, blocks[at]] for at, phase in enumerate(phases) if phase == "commentary"]
+    rest = [block for block, phase in zip(blocks, phases, strict=True) if phase != "commentary"]
+    return reply.model_copy(update={"content": rest}), aside
+
+
 def record_thoughts(runtime: NodeRuntime, reply: AIMessage) -> None:
     if thinking := thinking_text(reply):
         runtime.record("thought", text=thinking, built_in=True)
+    blocks: Any = () if isinstance(reply.content, str) else reply.content_blocks
+    for call in (block for block in blocks if block["type"] == "server_tool_call"):
+        arguments = compact_json(call.get("args", {}))[:_QUOTED_CHARS]
+        runtime.record("notice", text=f"The provider ran {call.get('name')} {arguments}")
     if thought := thought_in(reply.text) if reply.tool_calls else tags_of(reply).get("thought"):
         runtime.record("thought", text=thought)
 

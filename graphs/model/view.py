@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from reactgraph.graphs.messages import TAG, is_from_user, question_index, tags_of, text_of
 from reactgraph.graphs.model.pairing import paired, with_calls
+from reactgraph.graphs.model.providers import provider_named
 from reactgraph.graphs.protocols.thinking import without_thinking
 from reactgraph.graphs.state import View
 from reactgraph.graphs.steps import cut
@@ -144,7 +145,7 @@ class Prompt:
             limits = [SHRUNK_CHARS] * (index < shrunk_before)
             limit = min(limits + [clipped_chars] * (index <= clipped_until), default=None)
             if isinstance(message, AIMessage):
-                message = without_thinking(message) if index <= thinking_after else message
+                message = _unsigned(message) if index <= thinking_after else message
                 message = message if limit is None else self._with_short_arguments(message, limit)
             elif message.type == "tool" and limit is not None:
                 message = self._shortened(message, limit)
@@ -174,6 +175,15 @@ def afresh(view: View, log: Sequence[BaseMessage]) -> View:
     """Drop all thinking so far: its signatures cover a prompt that is about to change."""
     last = next((message for message in reversed(log) if message.type == "ai"), None)
     return {**view, "thinking_after": last.id or ""} if last else view
+
+
+def _unsigned(reply: AIMessage) -> AIMessage:
+    """Without thinking, unless its provider refuses the calls or items that came with it alone."""
+    provider = provider_named(reply.response_metadata.get("model_provider"))
+    is_needed = provider.needs_thinking_back and (
+        reply.tool_calls or isinstance(reply.content, list)
+    )
+    return reply if is_needed else without_thinking(reply)
 
 
 def _after(summary: BaseMessage, shown: list[BaseMessage]) -> list[BaseMessage]:

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 
-from reactgraph.graphs.messages import tags_of
+from reactgraph.graphs.messages import TAG, tags_of
 from reactgraph.graphs.protocols.calls import read_native_calls
 from reactgraph.graphs.protocols.step import Call, Reading, Step, ToolSpec
 from reactgraph.graphs.protocols.thinking import with_text
@@ -105,13 +105,21 @@ class WrittenProtocol(Protocol):
         for message in history:
             if isinstance(message, AIMessage):
                 content = with_text(message, self._written(message))
-                turns.append(AIMessage(content, additional_kwargs=message.additional_kwargs))
+                extras, meta = message.additional_kwargs, message.response_metadata
+                turns.append(AIMessage(content, additional_kwargs=extras, response_metadata=meta))
                 continue
             if message.type == "tool":
-                message = HumanMessage(self.observation(message))
+                text, images = self.observation(message), images_in(message)
+                message = _with_results([text, *images]) if images else HumanMessage(text)
             previous = turns[-1] if turns else None
             if previous and _is_plain_user_turn(previous) and _is_plain_user_turn(message):
                 turns[-1] = HumanMessage(f"{previous.content}\n\n{message.content}")
+            elif (
+                previous
+                and previous.type == message.type == "human"
+                and ("results" in tags_of(previous) or "results" in tags_of(message))
+            ):
+                turns[-1] = _with_results([*_parts(previous), *_parts(message)])
             else:
                 turns.append(message)
         return turns
@@ -124,6 +132,21 @@ class WrittenProtocol(Protocol):
             calls = tuple(Call(call["name"], call["args"]) for call in reply.tool_calls)
             return self.write(Step(reply.text, calls))
         return self.write(Step(tags.get("thought", ""), answer=reply.text))
+
+
+def images_in(message: BaseMessage) -> list[dict[str, Any]]:
+    blocks = (block for block in _parts(message) if isinstance(block, dict))
+    return [block for block in blocks if block.get("type") in ("image", "image_url")]
+
+
+def _parts(message: BaseMessage) -> list[Any]:
+    return [message.content] if isinstance(message.content, str) else message.content
+
+
+def _with_results(parts: list[Any]) -> HumanMessage:
+    """A user's turn that holds a tool's images."""
+    blocks = [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
+    return HumanMessage(list(blocks), additional_kwargs={TAG: {"results": True}})
 
 
 def _is_plain_user_turn(message: BaseMessage) -> bool:

@@ -2,36 +2,24 @@
 
 import os
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
 
 from reactgraph.extras import MissingExtraError, require
+from reactgraph.graphs.model.info import adopt
+from reactgraph.graphs.model.providers import PROVIDERS, provider_named
 from reactgraph.models.local import LOCAL_PACKAGES, ChatLocal
-from reactgraph.models.thinking import thinking_settings
 
-
-class _Provider(NamedTuple):
-    keys: tuple[str, ...]
-    default_model: str | None = None
-
-
-# Those with a default model are tried in this order when the user names none.
-_PROVIDERS = {
-    "openai": _Provider(("OPENAI_API_KEY",), "gpt-5.4-mini"),
-    "anthropic": _Provider(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), "claude-haiku-4-5"),
-    "google_genai": _Provider(("GOOGLE_API_KEY", "GEMINI_API_KEY"), "gemini-flash-latest"),
-    "mistralai": _Provider(("MISTRAL_API_KEY",), "mistral-small-latest"),
-    "deepseek": _Provider(("DEEPSEEK_API_KEY",)),
-    "groq": _Provider(("GROQ_API_KEY",)),
-    "openrouter": _Provider(("OPENROUTER_API_KEY",)),
-    "xai": _Provider(("XAI_API_KEY",)),
-}
+# Providers that need no rules of their own.
+_OTHER_KEYS = {"openrouter": ("OPENROUTER_API_KEY",), "xai": ("XAI_API_KEY",)}
 _WITHOUT_RETRY_SETTING = {"huggingface", "ibm", "nvidia", "ollama"}
 _FORMS = (
-    "Use 'local', 'local:PATH_OR_HUB_REPO', 'PROVIDER:NAME' such as 'openai:gpt-5.4-mini', "
-    "or a server's own model name with its base URL."
+    "Use 'PROVIDER:NAME' such as 'openai:gpt-5.4-mini', 'local', or 'local:PATH_OR_HUB_REPO'. "
+    "For a server of your own, give its base URL: "
+    'reactgraph.models.load_model({name}, base_url="http://localhost:8000/v1") makes the model '
+    "to pass, and the command line takes --base-url."
 )
 
 
@@ -47,15 +35,17 @@ def load_model(
     provider, colon, name = spec.partition(":")
     provider, name = provider.lower(), name.strip()
     if not provider or (colon and not name):
-        raise ValueError(f"{spec!r} names no model. {_FORMS}")
+        raise ValueError(f"{spec!r} names no model. {_forms('NAME')}")
     if base_url:
         return _compatible(name if colon and provider == "openai" else spec, base_url, thinking)
     if provider == "local":
-        thinking_settings(provider, name or "SmolLM3", thinking)
+        _thinking_settings(provider, name or "SmolLM3", thinking)
         return ChatLocal(model=name) if name else ChatLocal()
+    if spec.lower().startswith(("http://", "https://")):
+        raise ValueError(f"An address is no model's name. {_forms('NAME')}")
     if not colon:
-        raise ValueError(f"The model {spec!r} needs a provider. {_FORMS}")
-    return _hosted(provider.replace("-", "_"), name, thinking)
+        raise ValueError(f"The model {spec!r} needs a provider. {_forms(spec)}")
+    return _hosted(spec, provider.replace("-", "_"), name, thinking)
 
 
 def choose_model(explicit: str | None, base_url: str | None) -> tuple[str, str]:
@@ -67,8 +57,9 @@ def choose_model(explicit: str | None, base_url: str | None) -> tuple[str, str]:
     if base_url:
         raise ValueError("--base-url needs the server's model: pass --model NAME.")
     skipped = ""
-    for provider, (keys, model) in _PROVIDERS.items():
-        if model and (key := next(filter(_setting, keys), None)):
+    for each in PROVIDERS:
+        provider, model = each.name, each.default_model
+        if model and (key := next(filter(_setting, each.keys), None)):
             if find_spec(f"langchain_{provider}"):
                 return f"{provider}:{model}", f"{key} is set"
             skipped = f"{key} is set, but langchain-{provider.replace('_', '-')} is not installed"
@@ -79,6 +70,10 @@ def choose_model(explicit: str | None, base_url: str | None) -> tuple[str, str]:
         "--model PROVIDER:NAME or --base-url URL --model NAME, or run pip install '.[local]' in "
         "your reactgraph clone for a small model that needs no key."
     )
+
+
+def _forms(name: str) -> str:
+    return _FORMS.format(name=repr(name))
 
 
 def _setting(variable: str) -> str:
@@ -94,26 +89,43 @@ def _compatible(name: str, base_url: str, thinking: bool | int) -> BaseChatModel
     from reactgraph.models.compatible import ChatCompatible
 
     root = url.geturl().rstrip("/").removesuffix("/chat/completions")
-    return ChatCompatible.connect(name, root, **thinking_settings("compatible", name, thinking))
+    return ChatCompatible.connect(name, root, **_thinking_settings("compatible", name, thinking))
 
 
-def _hosted(provider: str, name: str, thinking: bool | int) -> BaseChatModel:
+def _hosted(spec: str, provider: str, name: str, thinking: bool | int) -> BaseChatModel:
     from langchain.chat_models import init_chat_model
 
-    settings: dict[str, Any] = thinking_settings(provider, name, thinking)
+    settings: dict[str, Any] = _thinking_settings(provider, name, thinking)
     if provider not in _WITHOUT_RETRY_SETTING:
         settings["max_retries"] = 0
     if provider == "anthropic":
         require("langchain_anthropic", "anthropic")
-    known = _PROVIDERS.get(provider)
-    if known and find_spec(f"langchain_{provider}") and not any(map(_setting, known.keys)):
-        raise ValueError(f"{provider}:{name} needs a key: set {known.keys[0]}.")
+    keys = provider_named(provider).keys or _OTHER_KEYS.get(provider)
+    if keys and find_spec(f"langchain_{provider}") and not any(map(_setting, keys)):
+        raise ValueError(f"{provider}:{name} needs a key: set {keys[0]}.")
     try:
         model: BaseChatModel = init_chat_model(name, model_provider=provider, **settings)
     except ImportError as error:
         raise MissingExtraError(str(error)) from error  # it holds the pip command
     except ValueError as error:
         if str(error).startswith("Unsupported provider"):
-            raise ValueError(f"{provider!r} is not a known provider. {_FORMS}") from error
+            raise ValueError(f"{provider!r} is not a known provider. {_forms(spec)}") from error
         raise
-    return model
+    return cast(BaseChatModel, adopt(model))
+
+
+def _thinking_settings(provider: str, name: str, thinking: bool | int) -> dict[str, Any]:
+    """Translate `thinking`: False for the model's default, True, or a budget in tokens."""
+    if not thinking:
+        return {}
+    if thinking < 0:
+        raise ValueError(f"A thinking budget is a positive number of tokens, not {thinking}.")
+    budget = None if thinking is True else thinking
+    if (settings := provider_named(provider).thinking_settings(name, budget)) is None:
+        raise ValueError(
+            f"Thinking cannot be turned on for {provider}:{name}. It can for Claude, for OpenAI's "
+            "reasoning models and for servers given by a base URL."
+        )
+    if budget and "budget_tokens" not in settings.get("thinking", ()):
+        raise ValueError(f"{name} takes no thinking budget. Turn thinking on without a number.")
+    return settings

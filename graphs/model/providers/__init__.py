@@ -1,0 +1,39 @@
+"""What differs from one provider to the next. To add one, subclass `Provider` and list it here."""
+
+from reactgraph.graphs.model.providers.anthropic import Anthropic
+from reactgraph.graphs.model.providers.base import Provider
+from reactgraph.graphs.model.providers.bedrock import Bedrock
+from reactgraph.graphs.model.providers.gemini import Gemini
+from reactgraph.graphs.model.providers.groq import Groq
+from reactgraph.graphs.model.providers.mistral import Mistral
+from reactgraph.graphs.model.providers.ollama import Ollama
+from reactgraph.graphs.model.providers.openai import Azure, Compatible, DeepSeek, OpenAI
+
+# Those with a default model are tried in this order when the user names none.
+PROVIDERS: tuple[type[Provider], ...] = (
+    OpenAI,
+    Anthropic,
+    Gemini,
+    Mistral,
+    DeepSeek,
+    Groq,
+    Bedrock,
+    Ollama,
+    Azure,
+    Compatible,
+)
+
+_BY_CLASS = {each.client_class: each for each in PROVIDERS}
+_BY_NAME = {name: each for each in PROVIDERS for name in (each.name, *each.aliases)}
+
+
+def provider_of(client: object) -> Provider:
+    """By the names of the client's classes, so that no provider's package need be imported."""
+    classes = (
+        f"{each.__module__.partition('.')[0]}.{each.__name__}" for each in type(client).mro()
+    )
+    return next(filter(None, map(_BY_CLASS.get, classes)), Provider)(client)
+
+
+def provider_named(name: str | None) -> type[Provider]:
+    return _BY_NAME.get(name or "", Provider)
