@@ -13,6 +13,7 @@ from reactgraph.graphs.config import Settings
 from reactgraph.graphs.messages import HIDDEN, cancelled, is_from_user, last_cycle, tags_of
 from reactgraph.graphs.migration import is_current, usage_in
 from reactgraph.graphs.state import Turn, View, new_turn, no_usage
+from reactgraph.graphs.tool_calls.journal import graph_namespace
 
 
 def start_turn(
@@ -38,7 +39,8 @@ def start_turn(
             "unanswered": [*view.get("unanswered", ()), *failed][-20:],
         }
     # A host graph that has `thread_usage` in its state hands it back in.
-    spent = state.get("thread_usage") or given.get("thread_usage") or usage_in(log)
+    handed_in = given.get("thread_usage") if graph_namespace(config) else None
+    spent = state.get("thread_usage") or handed_in or usage_in(log)
     cleared = dict.fromkeys(["answer", "stop_reason"])
     if settings.format or state.get("structured_response") is not None:
         cleared["structured_response"] = None

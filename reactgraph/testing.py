@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
@@ -127,7 +128,7 @@ def _chunks(result: ChatResult) -> Iterator[ChatGenerationChunk]:
         message=AIMessageChunk(
             content="" if is_text else reply.content,
             tool_call_chunks=[
-                {"name": each["name"], "args": each["args"], "id": each["id"], "index": index}
+                {"name": each["name"], "args": each["args"], "id": each["id"] or f"call_{uuid4().hex[:24]}", "index": index}
                 for index, each in enumerate(calls + reply.invalid_tool_calls)
             ],
             additional_kwargs=reply.additional_kwargs,

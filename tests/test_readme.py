@@ -43,7 +43,7 @@ SCRIPTS = [
 def test_an_example_runs(example, script, monkeypatch, capsys):
     replies, expected = script
     monkeypatch.chdir(ROOT)
-    monkeypatch.setattr("reactgraph.agent.load_model", {"local": ScriptedModel(replies)}.get)
+    monkeypatch.setattr("reactgraph.graph.load_model", {"local": ScriptedModel(replies)}.get)
     exec(example, {"__name__": "__main__"})
     printed = " ".join("".join(capsys.readouterr()).split())
     assert [text for text in expected if text not in printed] == []

@@ -1,0 +1,81 @@
+"""What happens when a turn asks for the same call again, for each kind of tool."""
+
+import threading
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from reactgraph import Budget, Reflexion, create_agent
+from reactgraph.testing import ScriptedModel, call
+
+from support.agents import THREAD, calls, observations, steps
+
+MAIL = call("mail", to="ann")
+KINDS = {
+    "side effect": {"side_effect": True},
+    "approved": {"needs_approval": True},
+    "idempotent": {"idempotent": True},
+    "undeclared": {},
+}
+
+
+def play(kind, replies, then=lambda: None, turns=1, **settings):
+    sent = []
+
+    def mail(to: str, copies: int = 1) -> str:
+        sent.append(to)
+        then()
+        return f"receipt-{len(sent)}"
+
+    mail.metadata = KINDS[kind]
+    model = ScriptedModel(replies, repeat=True)
+    agent = create_agent(model, [mail], checkpointer=InMemorySaver(), **settings)
+    for _ in range(turns):
+        result = agent.invoke("Mail.", THREAD)
+        while "__interrupt__" in result:
+            result = agent.invoke(Command(resume=True), THREAD)
+    return len(sent), result, model
+
+
+@pytest.mark.parametrize(("kind", "runs"), zip(KINDS, [1, 1, 3, 3], strict=True))
+def test_within_an_attempt(kind, runs):
+    sent, result, _ = play(kind, [calls(MAIL, MAIL), call("mail", copies=1.0, to="ann"), "Done."])
+    assert sent == result["usage"]["tool_calls"] == runs
+    assert sum("reused" in step for step in steps(result, "observation")) == 3 - runs
+    assert all("receipt-" in text for text in observations(result))
+
+
+@pytest.mark.parametrize(("kind", "runs"), zip(KINDS, [1, 1, 3, 2], strict=True))
+def test_in_a_later_attempt_that_asks_twice(kind, runs):
+    replies = [MAIL, "Done.", "Be polite.", MAIL, MAIL, "Done, thanks."]
+    sent, result, model = play(kind, replies, reflexion=Reflexion(lambda a: a.number == 2))
+    assert sent == runs
+    assert ("old result" in observations(result)[1]) == (kind == "undeclared")
+    assert '"to": "ann"' in model.requests[3].text and "receipt-1" in model.requests[3].text
+
+
+@pytest.mark.parametrize(("kind", "runs"), zip(KINDS, [1, 1, 2, 1], strict=True))
+@pytest.mark.parametrize("whose", ["the budget's", "its own"])
+def test_after_a_timeout(kind, runs, whose):
+    over = threading.Event()
+
+    def hang():
+        if whose == "the budget's":
+            over.wait(20)
+        raise OSError("The server is slow.") from TimeoutError()
+
+    sent, _, _ = play(kind, [MAIL, MAIL, "Unsure."], hang, budget=Budget(tool_timeout=0.5))
+    over.set()
+    assert sent == runs
+
+
+def test_a_side_effect_runs_again_after_a_clean_error_with_other_arguments_or_in_a_later_turn():
+    assert play("side effect", [MAIL, MAIL, "No."], lambda: 1 / 0)[0] == 2
+    assert play("side effect", [MAIL, call("mail", to="bob"), "Done."])[0] == 2
+    assert play("side effect", [MAIL, "Done."], turns=2)[0] == 2
+
+
+def test_fresh_receipts_do_not_keep_a_side_effect_going():
+    sent, result, _ = play("side effect", [MAIL])
+    assert (sent, result["stop_reason"]) == (1, "loop")
