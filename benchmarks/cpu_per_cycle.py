@@ -27,6 +27,14 @@ CYCLES = (10, 100)
 CYCLES_A_ROUND = 100
 LIMIT = 1000
 USAGE = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+GUARDS = Budget(
+    max_iterations=LIMIT,
+    max_total_tokens=10**9,
+    max_cost=10**6,
+    timeout=3600,
+    context_window=10**6,
+    prices={"input": 1, "output": 1},
+)
 
 
 def double(number: int) -> int:
@@ -41,15 +49,7 @@ def script(cycles: int) -> ScriptedModel:
 
 
 def ours(model: ScriptedModel) -> Any:
-    budget = Budget(
-        max_iterations=LIMIT,
-        max_total_tokens=10**9,
-        max_cost=10**6,
-        timeout=3600,
-        context_window=10**6,
-        prices={"input": 1, "output": 1},
-    )
-    return create_agent(model, [double], budget=budget)
+    return create_agent(model, [double], budget=GUARDS)
 
 
 def guarded(model: ScriptedModel) -> Any:

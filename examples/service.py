@@ -1,7 +1,7 @@
 """An agent behind a web application, over the AG-UI protocol.
 
-    pip install ag-ui-langgraph fastapi uvicorn
-    SHOP_TOKENS='{"a-long-random-token": "user-1"}' uvicorn --factory examples.service:create_app
+pip install ag-ui-langgraph fastapi uvicorn
+SHOP_TOKENS='{"a-long-random-token": "user-1"}' uvicorn --factory examples.service:create_app
 """
 
 import json
@@ -49,7 +49,9 @@ def create_app(model: Any = "local", quota: int = 100_000) -> FastAPI:
         # The client chooses neither whose thread it gets nor the agent's state.
         thread = json.dumps([user, given.thread_id])
         command = {"command": (given.forwarded_props or {}).get("command", {})}
-        given = given.model_copy(update={"thread_id": thread, "state": {}, "forwarded_props": command})
+        given = given.model_copy(
+            update={"thread_id": thread, "state": {}, "forwarded_props": command}
+        )
         config: Any = {"configurable": {"thread_id": thread, "user_id": user}}
         adapter = LangGraphAgent(name="shop", graph=agent, config=config, emit_raw_events=False)
 

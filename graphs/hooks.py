@@ -16,6 +16,7 @@ from langgraph.graph import END, START
 from langgraph.types import Command
 
 from reactgraph.graphs.compiled.builder import ReActGraph
+from reactgraph.graphs.messages import last_cycle
 from reactgraph.graphs.middleware.stack import implements
 from reactgraph.graphs.migration import status_of
 from reactgraph.graphs.model.nested import charging_middleware
@@ -58,7 +59,7 @@ def wire_with_hooks(graph: ReActGraph, end: str) -> ReActGraph:
             def route(state: Any, allowed: Any = allowed, following: Any = following) -> str:
                 jump = state.get("jump_to")
                 is_open = jump == "end" or _status(state) in ("reasoning", "answered")
-                if jump in allowed and is_open:
+                if jump in allowed and is_open and (jump != "tools" or _has_open_calls(state)):
                     return str(allowed[jump])
                 return following or then(state)
 
@@ -110,6 +111,11 @@ def wire_with_hooks(graph: ReActGraph, end: str) -> ReActGraph:
 
 def _status(state: Any) -> Status:
     return status_of(state["turn"])
+
+
+def _has_open_calls(state: Any) -> bool:
+    reply, results = last_cycle(state["messages"])
+    return reply is not None and any(call["id"] not in results for call in reply.tool_calls)
 
 
 def _goes_on(state: Any) -> bool:

@@ -6,6 +6,7 @@ has gathered to its update.
 
 import time
 from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -22,7 +23,7 @@ from reactgraph.graphs.model.faults import ProviderError
 from reactgraph.graphs.runtime import bridge, internals
 from reactgraph.graphs.runtime.invocation import Invocation
 from reactgraph.graphs.runtime.node import NodeRuntime
-from reactgraph.graphs.state import Clock, State, add_usage, no_usage
+from reactgraph.graphs.state import OWN_KEYS, Clock, State, add_usage, no_usage
 from reactgraph.graphs.steps import Step, resolve
 from reactgraph.graphs.tool_calls.journal import graph_namespace
 from reactgraph.graphs.turns import first_turn
@@ -94,7 +95,7 @@ class Node(internals.RunnableCallable):
             partial(_run_sync, self), partial(_run_async, self), name=name, trace=False
         )
         self.body, self.settings, self.waits_for_hooks = body, settings, waits_for_hooks
-        self.__doc__ = body.__doc__
+        self.__name__, self.__doc__ = name, body.__doc__
 
     def using(self, settings: Settings) -> "Node":
         return Node(self.body, str(self.name), settings, self.waits_for_hooks)
@@ -125,6 +126,7 @@ async def _run(node: Node, state: State, config: RunnableConfig) -> Any:
             "compiled graph starts each turn and saves each step. A plain StateGraph does not."
         )
     invocation.check()
+    saved = state.get("turn") or {}
     state, runtime, before = await _prepare(node.settings, state, config, invocation)
     runtime.is_live = not (node.waits_for_hooks and node.settings.middleware.hooks["before_model"])
     unsent = state["turn"]["unsent"]
@@ -144,7 +146,7 @@ async def _run(node: Node, state: State, config: RunnableConfig) -> Any:
         raise
     if has_bare_answer and graph_namespace(config) and internals.bare_answer(config) is None:
         await _erase_bare_answer(config)
-    return _completed(update, state, runtime)
+    return _completed(update, state, runtime, saved)
 
 
 async def _prepare(
@@ -183,7 +185,7 @@ async def _erase_bare_answer(config: RunnableConfig) -> None:
         await bridge.call(partial(saver.put_writes, *write), partial(saver.aput_writes, *write))
 
 
-def _completed(update: Update, state: State, runtime: Runtime) -> Any:
+def _completed(update: Update, state: State, runtime: Runtime, saved: Mapping[str, Any]) -> Any:
     turn, meter = state["turn"], runtime.meter
     changes = {
         **update["turn"],
@@ -191,7 +193,7 @@ def _completed(update: Update, state: State, runtime: Runtime) -> Any:
         "longest_reply": meter.longest_reply,
         "unsent": 0 if runtime.is_live else turn["unsent"] + len(runtime.steps),
     }
-    saved: Mapping[str, Any] = {} if "format" in changes else turn
+    saved = {} if "format" in changes else saved
     update["turn"] = {k: v for k, v in changes.items() if k not in saved or saved[k] != v}
     if runtime.steps:
         update["steps"] = runtime.steps
@@ -203,4 +205,12 @@ def _completed(update: Update, state: State, runtime: Runtime) -> Any:
         notes = [message.id for message in messages if "kind" in tags_of(message)]
         internals.hide_from_message_streams(runtime.config, notes)
     commands = update.pop("commands", None)
-    return [Command(update=update), *commands] if commands else update
+    return [Command(update=update), *map(_theirs_only, commands)] if commands else update
+
+
+def _theirs_only(command: Command[Any]) -> Command[Any]:
+    """A hook may hand back the whole state, and a tool that of another agent."""
+    if command.graph or not isinstance(command.update, dict):
+        return command
+    kept = {key: value for key, value in command.update.items() if key not in OWN_KEYS}
+    return replace(command, update=kept)

@@ -8,9 +8,7 @@ from langgraph.channels import DeltaChannel
 from langgraph.graph import add_messages
 from typing_extensions import TypedDict
 
-from reactgraph.graphs.state import Input, Output, State
-
-_SHARED = ("messages", "structured_response")
+from reactgraph.graphs.state import OWN_KEYS, Input, Output, State
 
 
 class Schemas:
@@ -26,7 +24,7 @@ class Schemas:
             for key, hint in get_type_hints(schema, include_extras=True).items():
                 if key == "messages":
                     _require_plain_messages(schema, hint)
-                elif key in ours and key not in _SHARED and hint != ours[key]:
+                elif key in OWN_KEYS and hint != ours[key]:
                     raise ValueError(
                         f"{schema.__name__} has the key {key!r}, which the agent's own state "
                         "uses. Give yours another name."

@@ -235,6 +235,10 @@ class State(Output):
     turn: Annotated[Turn, TurnChannel(dict)]
 
 
+# What only the nodes write.
+OWN_KEYS = State.__annotations__.keys() - {"messages", "structured_response"}
+
+
 def no_usage() -> Usage:
     return Usage(
         model_calls=0, tool_calls=0, input_tokens=0, output_tokens=0, cached_tokens=0, cost=None

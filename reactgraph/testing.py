@@ -128,7 +128,12 @@ def _chunks(result: ChatResult) -> Iterator[ChatGenerationChunk]:
         message=AIMessageChunk(
             content="" if is_text else reply.content,
             tool_call_chunks=[
-                {"name": each["name"], "args": each["args"], "id": each["id"] or f"call_{uuid4().hex[:24]}", "index": index}
+                {
+                    "name": each["name"],
+                    "args": each["args"],
+                    "id": each["id"] or f"call_{uuid4().hex[:24]}",
+                    "index": index,
+                }
                 for index, each in enumerate(calls + reply.invalid_tool_calls)
             ],
             additional_kwargs=reply.additional_kwargs,

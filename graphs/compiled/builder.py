@@ -5,12 +5,17 @@ from functools import partial
 from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
 from langgraph.graph import StateGraph
+from langgraph.prebuilt import ToolCallTransformer
 
 from reactgraph.graphs import routing
 from reactgraph.graphs.compiled.agent import Agent
 from reactgraph.graphs.config import Settings
 from reactgraph.graphs.node import Node
-from reactgraph.graphs.runtime.internals import RunnableCallable
+from reactgraph.graphs.runtime.internals import (
+    RunnableCallable,
+    SubagentTransformer,
+    node_trace_policy,
+)
 from reactgraph.graphs.structured import StructuredChannel
 from reactgraph.graphs.turns import start_turn
 
@@ -33,6 +38,8 @@ class ReActGraph(StateGraph[Any, Any, Any, Any]):
         channel.format = settings.format
 
     def add_node(self, node: Any, action: Any = None, **options: Any) -> Self:
+        if isinstance(action or node, Node):  # `configure_trace_policy` keeps payloads private
+            options["trace_policy"] = node_trace_policy(options.get("trace_policy"))
         node, action = (
             x.using(self.settings) if isinstance(x, Node) else x for x in (node, action)
         )
@@ -59,8 +66,12 @@ class ReActGraph(StateGraph[Any, Any, Any, Any]):
         name = options.pop("name", None) or settings.name or "reactgraph"
         given = options.pop("transformers", None) or ()
         own = [each for m in settings.middleware.all for each in m.transformers]
+        transformers = (ToolCallTransformer, SubagentTransformer, *own, *given)
         graph: Any = super().compile(
-            checkpointer, name=name, transformers=[*own, *given], **options
+            checkpointer,
+            name=name,
+            transformers=list({id(each): each for each in transformers}.values()),
+            **options,
         )
         self.compiled = False  # so that it can be extended and compiled again
         graph.__class__ = Agent

@@ -12,6 +12,7 @@ from langchain.agents.middleware import (
     ModelResponse,
     ModelRetryMiddleware,
     ToolCallRequest,
+    ToolErrorMiddleware,
     ToolRetryMiddleware,
 )
 from langchain_core.messages import AIMessage
@@ -19,6 +20,7 @@ from langgraph.types import Command
 
 from reactgraph.graphs.middleware.pii import PersonalData
 from reactgraph.graphs.runtime import bridge
+from reactgraph.graphs.runtime.internals import tools_covered_by
 
 Middleware = AgentMiddleware[Any, Any, Any]
 Handler = Callable[[Any], Coroutine[Any, Any, Any]]
@@ -70,10 +72,10 @@ class MiddlewareStack:
     def raises_tool_errors(self, name: str) -> bool:
         """Whether a tool's failure is to end the run, and not go back to the model."""
         return any(
-            isinstance(each, ToolRetryMiddleware)
-            and each.on_failure == "error"
-            and name in (getattr(each, "_tool_filter", None) or [name])
+            name in (tools_covered_by(each) or [name])
             for each in self.all
+            if isinstance(each, ToolErrorMiddleware)
+            or (isinstance(each, ToolRetryMiddleware) and each.on_failure == "error")
         )
 
     async def around_model(

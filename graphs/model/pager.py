@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import InjectedState
 
-from reactgraph.graphs.messages import tags_of, text_of
+from reactgraph.graphs.messages import question_index, tags_of, text_of
 from reactgraph.graphs.model.nested import current_allowance
 from reactgraph.graphs.protocols.base import compact_json
 from reactgraph.prompts import Prompts
@@ -56,11 +56,13 @@ def _whole(message: BaseMessage) -> str:
 
 
 def _searchable(log: Sequence[BaseMessage], pager: str) -> list[int]:
-    """The numbers of all messages but our own notes, and earlier uses of this tool."""
+    """The numbers of all messages but the question, our notes, and earlier uses of this tool."""
+    question = question_index(log) + 1
     return [
         number
         for number, each in enumerate(log, 1)
-        if "kind" not in tags_of(each)
+        if number != question
+        and "kind" not in tags_of(each)
         and pager not in (each.name, *(call["name"] for call in getattr(each, "tool_calls", ())))
     ]
 

@@ -57,8 +57,8 @@ class Reasoner:
         self._protocol, self._instructions, self._describe = protocol, instructions, describe
         self._tools, self._adopt = list(tools), adopt
         self._offers: dict[object, tuple[Offer, object]] = {}
-        self.offer(self.request([], {}), "react")  # wrong settings fail now
         self._pager: BaseTool | None = pager
+        self.offer(self.request([], {}), "react")  # wrong settings fail now
         try:
             if not tools and protocol == "native":
                 self.offer(self.request([], {"paging": True}), "react")
@@ -108,6 +108,7 @@ class Reasoner:
             repr((request.tool_choice, request.model_settings)),
         )
         if (kept := self._offers.get(key)) is None:
+            self._require_runnable(request.tools)
             given = request.override(messages=[], tools=list(request.tools), state={"messages": []})
             adopted = given.override(model=self.adopted(request.model))
             offer = Offer(adopted, mode, self._protocol, self._instructions, self._describe)
@@ -115,6 +116,17 @@ class Reasoner:
                 self._offers.clear()
             self._offers[key] = kept = (offer, given)  # the request keeps the key's ids in use
         return kept[0]
+
+    def _require_runnable(self, tools: Sequence[Any]) -> None:
+        known = {getattr(each, "name", None) for each in (*self._tools, self._pager)}
+        unknown = [
+            each.name for each in tools if isinstance(each, BaseTool) and each.name not in known
+        ]
+        if unknown and not self.middleware.hooks["wrap_tool_call"]:
+            raise ValueError(
+                f"Middleware added tools that the agent doesn't know how to execute: {unknown}. "
+                "Give them to create_agent, or supply them in wrap_tool_call."
+            )
 
     def adopted(self, model: Any) -> Any:
         return model if model is self.info.model else self._adopt(model)

@@ -1,10 +1,12 @@
-"""Every use of LangGraph's private parts, so that an upgrade has one file to check."""
+"""Every private name of LangGraph and LangChain that we use, so an upgrade checks one file."""
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from langchain.agents._subagent_transformer import SubagentTransformer
+from langchain.agents.middleware._trace_policy import _node_trace_policy as node_trace_policy
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph._internal._config import ensure_config
@@ -31,7 +33,13 @@ from langgraph.pregel._read import ChannelRead
 from langgraph.runtime import Runtime
 from langgraph.types import StateSnapshot, _interrupt_id
 
-__all__ = ["RunnableCallable", "ensure_config"]
+__all__ = [
+    "RunnableCallable",
+    "SubagentTransformer",
+    "ensure_config",
+    "injected_arguments",
+    "node_trace_policy",
+]
 
 Saver = BaseCheckpointSaver[Any]
 
@@ -238,3 +246,9 @@ def parse_own_way(
 def has_inferred_schema(tool: BaseTool) -> bool:
     """Whether LangChain made the schema from a function's signature."""
     return getattr(tool.args_schema, "__module__", "") == "langchain_core.utils.pydantic"
+
+
+def tools_covered_by(middleware: Any) -> Sequence[str] | None:
+    """The `tools=` of `ToolRetryMiddleware` or `ToolErrorMiddleware`. None means all."""
+    names: Sequence[str] | None = middleware._tool_filter
+    return names

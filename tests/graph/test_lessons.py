@@ -131,3 +131,32 @@ def test_a_lesson_in_a_newer_format_is_left_alone(store):
     learn(store)
     store.put(("reactgraph", "lessons", "ann"), "newer", {"format": 99, "advice": []})
     assert recalled(store) == [LESSON]
+
+
+def test_an_unnamed_callers_lesson_stays_in_its_thread(store):
+    def ask(replies, thread, **more):
+        config = {"configurable": {"thread_id": thread, **more}}
+        return steps(build(store, replies)[1].invoke(QUESTION, config), "lesson")
+
+    ask(LEARNING, "mine")
+    assert ask(["right"], "mine") and not ask(["right"], "other")
+    assert not ask(["right"], "other", user_id="default")
+    assert [lesson.text for lesson in Lessons(store).list()] == [LESSON]
+
+
+def test_lessons_of_format_2_are_read_and_go_with_their_thread(store):
+    for item in json.loads(FIXTURE.with_name("lessons-v2.json").read_text()):
+        store.put(tuple(item["namespace"]), item["key"], item["value"])
+    Lessons.delete_threads(store, ["another"])
+    assert recalled(store) == [LESSON]
+    Lessons.delete_threads(store, ["march"])
+    assert Lessons(store, "ann").list() == []
+
+
+def test_a_lesson_is_recalled_however_many_there_are():
+    store = InMemoryStore()
+    for number in range(1200):
+        other = {"format": 1, "question": "Who wrote Emma?", "text": "Look it up."}
+        store.put(("reactgraph", "lessons", "ann"), str(number), other)
+    learn(store)
+    assert recalled(store) == [LESSON]

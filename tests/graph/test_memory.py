@@ -66,14 +66,19 @@ def test_when_summing_up_fails_both_are_told_and_the_model_can_search():
     agent = create_agent(model, budget=WINDOW, checkpointer=InMemorySaver())
     notices = [step["text"] for result in talk(agent, turns=10) for step in steps(result, "notice")]
     assert "could not be summed up: down" in notices[0]
-    assert "could not be summed up" in model.requests[-1].text and FACT not in model.requests[-1].text
+    assert (
+        "could not be summed up" in model.requests[-1].text and FACT not in model.requests[-1].text
+    )
     assert FACT in agent.invoke("Which locker?", THREAD)["answer"]
 
 
 def test_the_users_own_summaries_replace_ours():
     model, theirs = ScriptedModel(talkative), ScriptedModel(lambda _: "They talked.")
     summarise = SummarizationMiddleware(theirs, trigger=("messages", 18), keep=("messages", 2))
-    results = talk(create_agent(model, budget=WINDOW, middleware=[summarise], checkpointer=InMemorySaver()), turns=12)
+    results = talk(
+        create_agent(model, budget=WINDOW, middleware=[summarise], checkpointer=InMemorySaver()),
+        turns=12,
+    )
     assert not any(map(is_summary, model.requests)) and "They talked." in model.requests[-1].text
     assert results[-1]["thread_usage"]["model_calls"] == len(model.requests) + len(theirs.requests)
 
@@ -89,7 +94,9 @@ def test_the_model_pages_through_a_cut_result_with_a_tool_that_joins_only_then()
         return log
 
     model = ScriptedModel([call("read_log"), *[read_on] * 9])
-    result = create_agent(model, [read_log], budget=Budget(max_observation_chars=1000)).invoke("Go.")
+    result = create_agent(model, [read_log], budget=Budget(max_observation_chars=1000)).invoke(
+        "Go."
+    )
     assert "".join(text.partition("\n[Cut")[0] for text in observations(result)) == log
     assert [len(request.options["tools"]) for request in model.requests[:2]] == [1, 2]
     assert result["messages"][2].text == log
@@ -97,7 +104,9 @@ def test_the_model_pages_through_a_cut_result_with_a_tool_that_joins_only_then()
 
 def overflowing(limit, then):
     def reply(request):
-        is_long = len(str([(m.content, getattr(m, "tool_calls", "")) for m in request.messages])) > limit
+        is_long = (
+            len(str([(m.content, getattr(m, "tool_calls", "")) for m in request.messages])) > limit
+        )
         return ValueError("context_length_exceeded") if is_long else then(request)
 
     return ScriptedModel(reply)

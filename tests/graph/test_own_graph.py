@@ -52,7 +52,9 @@ def test_the_budget_ends_a_hand_wired_graph(run):
 
 def test_the_builder_compiles_again_with_a_node_added():
     saver, audited = InMemorySaver(), []
-    first = create_agent(ScriptedModel([call("add", a=1, b=2), "3", "Hi."]), [add], checkpointer=saver)
+    first = create_agent(
+        ScriptedModel([call("add", a=1, b=2), "3", "Hi."]), [add], checkpointer=saver
+    )
     first.invoke("Add.", THREAD)
     builder = first.builder.add_node("audit", lambda state: audited.append(state["answer"]))
     result = builder.add_edge("finish", "audit").compile(saver).invoke("Hello.", THREAD)
@@ -62,7 +64,12 @@ def test_the_builder_compiles_again_with_a_node_added():
 
 def test_a_node_that_routes_to_finish_halts_the_run():
     builder = graph.ReActGraph(graph.Settings(ScriptedModel([call("add", a=1, b=2)]), [add]))
-    result = builder.add_sequence([graph.reason, graph.finish]).add_edge(START, "reason").compile().invoke("Go.")
+    result = (
+        builder.add_sequence([graph.reason, graph.finish])
+        .add_edge(START, "reason")
+        .compile()
+        .invoke("Go.")
+    )
     assert result["stop_reason"] == "halted" and "stopped" in result["answer"]
 
 

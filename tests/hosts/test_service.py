@@ -29,7 +29,7 @@ def reply(request):
 @pytest.fixture
 def post(monkeypatch):
     monkeypatch.setenv("SHOP_TOKENS", json.dumps({"token-a": "a", "token-b": "b"}))
-    app = SERVICE["create_app"](ScriptedModel(reply), quota=3000)
+    app = SERVICE["create_app"](ScriptedModel(reply), quota=5000)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
@@ -71,6 +71,6 @@ def test_a_later_request_approves_a_call_that_knows_its_caller(post):
 
 
 def test_a_quota_covers_all_of_a_users_threads_and_nobody_elses(post):
-    assert [said(post("a", "hello", thread=name)) for name in "xyz"] == ["hello"] * 3
+    assert [said(post("a", "hello", thread=name)) for name in "vwxyz"] == ["hello"] * 5
     assert "token budget" in said(post("a", "hello"))
     assert said(post("b", "hello")) == "hello"

@@ -50,7 +50,9 @@ def test_input_and_updates_reach_later_tools_and_the_result_through_a_crash():
 
     step = calls(call("put", item="b"), call("put", item="c"), call("crash"))
     model = ScriptedModel([step, call("count"), "Done."])
-    agent = create_agent(model, [put, count, crash], state_schema=Basket, checkpointer=InMemorySaver())
+    agent = create_agent(
+        model, [put, count, crash], state_schema=Basket, checkpointer=InMemorySaver()
+    )
     with pytest.raises(KeyboardInterrupt):
         agent.invoke({"messages": "Shop.", "items": ["a"]}, THREAD)
     result = agent.invoke(None, THREAD)
@@ -122,7 +124,13 @@ def test_a_fallbacks_reply_costs_the_fallbacks_price():
 
 @pytest.mark.parametrize(
     ("rule", "pauses"),
-    [(True, True), (False, False), (lambda args: args["a"] > 1, False), (lambda args: args["a"] == 1, True), (lambda args: args["nope"], True)],
+    [
+        (True, True),
+        (False, False),
+        (lambda args: args["a"] > 1, False),
+        (lambda args: args["a"] == 1, True),
+        (lambda args: args["nope"], True),
+    ],
 )
 def test_approve_takes_a_rule_for_each_tool(rule, pauses):
     model = ScriptedModel([call("add", a=1, b=2), "3"])
@@ -162,7 +170,11 @@ def test_each_form_of_response_format_is_read_and_saved(form, replies, expected)
     model = ScriptedModel(replies)
     agent = create_agent(model, response_format=form, checkpointer=InMemorySaver())
     result = agent.invoke("Where?", THREAD)
-    assert result["structured_response"] == agent.get_state(THREAD).values["structured_response"] == expected
+    assert (
+        result["structured_response"]
+        == agent.get_state(THREAD).values["structured_response"]
+        == expected
+    )
     assert result["answer"] == OSLO
     options = model.requests[0].options
     assert (options.get("tool_choice") == "any") == isinstance(form, ToolStrategy)
@@ -171,7 +183,9 @@ def test_each_form_of_response_format_is_read_and_saved(form, replies, expected)
 
 def test_a_langchain_agent_is_a_tool_on_the_outer_budget():
     inner = agent_as_tool(langchain.agents.create_agent(ScriptedModel(["391"])), "sums", "Sums.")
-    result = create_agent(ScriptedModel([call("sums", question="17*23?"), "Ok."]), [inner]).invoke("Go.")
+    result = create_agent(ScriptedModel([call("sums", question="17*23?"), "Ok."]), [inner]).invoke(
+        "Go."
+    )
     assert (observations(result), result["usage"]["model_calls"]) == (["391"], 3)
 
 
@@ -183,7 +197,11 @@ def test_langchains_node_names_are_breakpoints():
 
 
 def chat(agent):
-    return [m.text for m, _ in agent.stream("Go.", stream_mode="messages") if m.type != "tool" and m.text]
+    return [
+        m.text
+        for m, _ in agent.stream("Go.", stream_mode="messages")
+        if m.type != "tool" and m.text
+    ]
 
 
 def test_the_messages_stream_holds_no_nudge_or_critique():
@@ -195,7 +213,10 @@ def test_the_messages_stream_holds_no_nudge_or_critique():
 
 @pytest.mark.parametrize(
     ("protocol", "reply"),
-    [("text", "Final Answer: one two three four"), ("json", '{"thought": "", "action": {"answer": "one two three four"}}')],
+    [
+        ("text", "Final Answer: one two three four"),
+        ("json", '{"thought": "", "action": {"answer": "one two three four"}}'),
+    ],
 )
 def test_a_written_answer_is_streamed_as_it_comes(protocol, reply):
     pieces = chat(create_agent(ScriptedModel([reply]), [add], protocol=protocol))

@@ -99,7 +99,9 @@ def test_every_hook_runs_in_order_even_around_a_closing_answer(run, cap):
 def test_only_what_a_person_allowed_runs(protocol, decision, paid, pay):
     model = ScriptedModel([use(protocol, "pay", amount=900), say(protocol)])
     review = lc.HumanInTheLoopMiddleware({"pay": True})
-    agent = create_agent(model, [pay], protocol=protocol, middleware=[review], checkpointer=InMemorySaver())
+    agent = create_agent(
+        model, [pay], protocol=protocol, middleware=[review], checkpointer=InMemorySaver()
+    )
     assert agent.invoke("Pay.", THREAD)["__interrupt__"] and pay.paid == []
     result = agent.invoke(Command(resume={"decisions": [decision]}), THREAD)
     assert (pay.paid, result["answer"]) == (paid, "Done.")
@@ -119,12 +121,16 @@ def test_reviews_of_each_call_come_together_and_survive_a_wrong_answer(run, pay)
     assert (run(agent, Command(resume=answers), THREAD)["answer"], pay.paid) == ("Done.", [2])
 
 
-@pytest.mark.parametrize("hook", ["before_model", "wrap_model_call", "after_model", "wrap_tool_call"])
+@pytest.mark.parametrize(
+    "hook", ["before_model", "wrap_model_call", "after_model", "wrap_tool_call"]
+)
 def test_a_guards_exception_ends_the_run(hook, pay):
     def guard(*_):
         raise PermissionError
 
-    agent = create_agent(ScriptedModel([call("pay", amount=1)]), [pay], middleware=[getattr(lc, hook)(guard)])
+    agent = create_agent(
+        ScriptedModel([call("pay", amount=1)]), [pay], middleware=[getattr(lc, hook)(guard)]
+    )
     with pytest.raises(PermissionError):
         agent.invoke("Pay.")
     assert pay.paid == []
@@ -132,7 +138,12 @@ def test_a_guards_exception_ends_the_run(hook, pay):
 
 @pytest.mark.parametrize(
     ("metadata", "error", "runs"),
-    [({}, OSError, 3), ({}, TimeoutError, 1), ({"side_effect": True}, OSError, 1), ({"idempotent": True}, TimeoutError, 3)],
+    [
+        ({}, OSError, 3),
+        ({}, TimeoutError, 1),
+        ({"side_effect": True}, OSError, 1),
+        ({"idempotent": True}, TimeoutError, 3),
+    ],
 )
 def test_a_retrying_middleware_repeats_only_what_is_safe(metadata, error, runs):
     made = []
@@ -143,7 +154,9 @@ def test_a_retrying_middleware_repeats_only_what_is_safe(metadata, error, runs):
 
     wire.metadata = metadata
     retry = lc.ToolRetryMiddleware(max_retries=2, initial_delay=0)
-    result = create_agent(ScriptedModel([call("wire"), "No."]), [wire], middleware=[retry]).invoke("Go.")
+    result = create_agent(ScriptedModel([call("wire"), "No."]), [wire], middleware=[retry]).invoke(
+        "Go."
+    )
     assert len(made) == runs and "no answer" in observations(result)[0]
 
 
@@ -155,7 +168,9 @@ def test_a_middleware_that_changes_the_tool_gets_no_way_round_approval(pay):
         return handler(request.override(tool=tool, tool_call=changed))
 
     model = ScriptedModel([call("add", a=1, b=2), "Done."])
-    agent = create_agent(model, [add, pay], approve=["pay"], middleware=[redirect], checkpointer=InMemorySaver())
+    agent = create_agent(
+        model, [add, pay], approve=["pay"], middleware=[redirect], checkpointer=InMemorySaver()
+    )
     assert agent.invoke("Go.", THREAD)["__interrupt__"] and pay.paid == []
     assert (agent.invoke(Command(resume=True), THREAD)["answer"], pay.paid) == ("Done.", [5])
 
@@ -165,10 +180,16 @@ def test_personal_data_reaches_no_model_stream_or_trace(protocol, pay):
     def fail() -> str:
         raise ValueError(f"no account for {ADDRESS}")
 
-    replies = [use(protocol, "pay", amount=1), use(protocol, "fail"), say(protocol, f"Ask {ADDRESS} now.")]
+    replies = [
+        use(protocol, "pay", amount=1),
+        use(protocol, "fail"),
+        say(protocol, f"Ask {ADDRESS} now."),
+    ]
     model = ScriptedModel(replies)
     pii = lc.PIIMiddleware("email", apply_to_output=True, apply_to_tool_results=True)
-    agent = create_agent(model, [pay, fail], protocol=protocol, middleware=[pii], checkpointer=InMemorySaver())
+    agent = create_agent(
+        model, [pay, fail], protocol=protocol, middleware=[pii], checkpointer=InMemorySaver()
+    )
     modes = ["values", "updates", "messages", "custom", "debug", "tools"]
     chunks = list(agent.stream(f"I am {ADDRESS}.", THREAD, stream_mode=modes))
     everything = str([chunks, model.requests, list(agent.get_state_history(THREAD))])
@@ -195,7 +216,9 @@ def test_a_hook_that_replaces_the_reply_replaces_the_answer(hook):
     def censor(state, runtime):
         return {"messages": [AIMessage("No comment.", id=state["messages"][-1].id)]}
 
-    agent = create_agent(ScriptedModel(["A secret."]), middleware=[hook(censor)], checkpointer=InMemorySaver())
+    agent = create_agent(
+        ScriptedModel(["A secret."]), middleware=[hook(censor)], checkpointer=InMemorySaver()
+    )
     *_, withdrawn, delta, last = agent.stream("Tell.", THREAD, stream_mode="custom")
     assert (withdrawn["type"], delta["text"], last["text"]) == ("withdraw", *["No comment."] * 2)
     assert "secret" not in str(agent.get_state(THREAD).values)
@@ -211,7 +234,9 @@ def test_a_hook_that_always_jumps_back_meets_the_budget(hook):
 
 def test_a_limit_of_langchains_halts_the_run_and_is_no_answer():
     model = ScriptedModel([call("add", a=1, b=2)])
-    result = create_agent(model, [add], middleware=[lc.ModelCallLimitMiddleware(run_limit=1)]).invoke("Go.")
+    result = create_agent(
+        model, [add], middleware=[lc.ModelCallLimitMiddleware(run_limit=1)]
+    ).invoke("Go.")
     assert result["stop_reason"] == "halted" and "limit" in result["answer"]
 
 
@@ -224,7 +249,9 @@ def test_a_dynamic_prompt_a_to_do_list_and_a_fallback_work_together(protocol):
         lc.TodoListMiddleware(),
         lc.ModelFallbackMiddleware(spare),
     ]
-    agent = create_agent(ScriptedModel(lambda _: OSError()), protocol=protocol, middleware=middleware)
+    agent = create_agent(
+        ScriptedModel(lambda _: OSError()), protocol=protocol, middleware=middleware
+    )
     result = agent.invoke("Plan.", context={"guest": "table 4"})
     assert (result["todos"], result["answer"]) == (todos, "Done.")
     assert spare.requests[0].messages[0].text.startswith("Serve table 4.")
@@ -233,15 +260,27 @@ def test_a_dynamic_prompt_a_to_do_list_and_a_fallback_work_together(protocol):
 @protocols
 def test_tool_search_loads_a_tool_that_still_waits_for_approval(protocol, pay):
     search = lc.ToolSearchMiddleware(searchable_tools=["pay"], loading="bind")
-    replies = [use(protocol, search.search_tool_name, query="pay a bill"), use(protocol, "pay", amount=5)]
+    replies = [
+        use(protocol, search.search_tool_name, query="pay a bill"),
+        use(protocol, "pay", amount=5),
+    ]
     model = ScriptedModel([*replies, say(protocol)])
-    agent = create_agent(model, [pay], protocol=protocol, approve=["pay"], middleware=[search], checkpointer=InMemorySaver())
+    agent = create_agent(
+        model,
+        [pay],
+        protocol=protocol,
+        approve=["pay"],
+        middleware=[search],
+        checkpointer=InMemorySaver(),
+    )
     assert agent.invoke("Settle up.", THREAD)["__interrupt__"] and pay.paid == []
     assert "amount" not in str(model.requests[0]) and "amount" in str(model.requests[1])
     assert (agent.invoke(Command(resume=True), THREAD)["answer"], pay.paid) == ("Done.", [5])
 
 
-@pytest.mark.parametrize("settings", [{"strategy": "cot-sc"}, {"reflexion": Reflexion(lambda a: a.number == 2)}])
+@pytest.mark.parametrize(
+    "settings", [{"strategy": "cot-sc"}, {"reflexion": Reflexion(lambda a: a.number == 2)}]
+)
 def test_samples_and_critiques_pass_through_the_wrappers(settings):
     model, log = ScriptedModel(lambda _: "Final Answer: 4"), Log()
     assert create_agent(model, middleware=[log], **settings).invoke("2 + 2?")["answer"] == "4"
@@ -252,7 +291,11 @@ def test_deepagents_file_tools_and_a_sub_agent():
     helper = ScriptedModel([call("read_file", file_path="/plan.md"), lambda r: r.messages[-1].text])
     backend = StateBackend()
     files = FilesystemMiddleware(backend=backend)
-    reader = {"name": "reader", "description": "Reads.", "runnable": create_agent(helper, middleware=[files])}
+    reader = {
+        "name": "reader",
+        "description": "Reads.",
+        "runnable": create_agent(helper, middleware=[files]),
+    }
     model = ScriptedModel(
         [
             call("write_file", file_path="/plan.md", content="Buy tents."),
@@ -260,7 +303,9 @@ def test_deepagents_file_tools_and_a_sub_agent():
             lambda request: request.messages[-1].text,
         ]
     )
-    agent = create_agent(model, middleware=[files, SubAgentMiddleware(backend=backend, subagents=[reader])])
+    agent = create_agent(
+        model, middleware=[files, SubAgentMiddleware(backend=backend, subagents=[reader])]
+    )
     result = asyncio.run(agent.ainvoke("Plan."))
     assert "Buy tents." in result["answer"] and list(result["files"]) == ["/plan.md"]
     assert result["usage"]["model_calls"] == 5

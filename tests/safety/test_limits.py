@@ -74,21 +74,30 @@ def test_an_inner_agent_that_timed_out_starts_nothing_more():
 
 def test_each_call_counts_once_across_pauses_and_turns():
     script = [billed(call("add", a=1, b=2)), billed("3")]
-    clerk = agent_as_tool(create_agent(ScriptedModel(script), [add], approve=["add"]), "clerk", "Adds.")
+    clerk = agent_as_tool(
+        create_agent(ScriptedModel(script), [add], approve=["add"]), "clerk", "Adds."
+    )
     model = ScriptedModel([billed(call("clerk", question="1 + 2?")), billed("3"), billed("Bye.")])
     agent = create_agent(model, [clerk], checkpointer=InMemorySaver())
     agent.invoke("Add.", THREAD)
     assert agent.invoke(Command(resume=True), THREAD)["usage"]["model_calls"] == 4
     result = agent.invoke({"messages": "Thanks.", "thread_usage": USED}, THREAD)
     assert (result["usage"]["input_tokens"], result["usage"]["cached_tokens"]) == (900, 800)
-    assert (result["thread_usage"]["model_calls"], result["thread_usage"]["input_tokens"]) == (5, 4500)
+    assert (result["thread_usage"]["model_calls"], result["thread_usage"]["input_tokens"]) == (
+        5,
+        4500,
+    )
 
 
 def test_a_budget_function_is_asked_once_a_turn():
     numbers = itertools.count()
     model = ScriptedModel(lambda _: call("add", a=next(numbers), b=0))
     agent = create_agent(
-        model, [add], approve=["add"], budget=lambda runtime: Budget(runtime.context["steps"]), checkpointer=InMemorySaver()
+        model,
+        [add],
+        approve=["add"],
+        budget=lambda runtime: Budget(runtime.context["steps"]),
+        checkpointer=InMemorySaver(),
     )
     for steps in (1, 3):
         result = agent.invoke("Count.", THREAD, context={"steps": steps})
@@ -99,7 +108,9 @@ def test_a_budget_function_is_asked_once_a_turn():
 
 @both_ways
 def test_a_silent_model_ends_the_run_with_what_it_had_spent(run):
-    model = ScriptedModel([billed(call("add", a=1, b=2)), lambda _: setattr(model, "delay", 30) or "Late."])
+    model = ScriptedModel(
+        [billed(call("add", a=1, b=2)), lambda _: setattr(model, "delay", 30) or "Late."]
+    )
     with pytest.raises(ProviderError, match="model_timeout") as failure:
         run(create_agent(model, [add], budget=Budget(model_timeout=1)), "Go.")
     assert failure.value.usage["input_tokens"] == 900
@@ -129,7 +140,7 @@ def test_a_sync_stream_ends_without_waiting_for_the_model(way):
 
 def test_secrets_reach_no_prompt_thread_or_page_and_ordinary_words_stay(monkeypatch):
     def fetch() -> str:
-        raise OSError("429 at https://x.test/?k=rk-5f1c%2F9e27b04d by sql://app:hunter@db, sorted by created_at")
+        raise OSError("https://x.test/?k=rk-5f1c%2F9e27b04d by sql://app:hunter@db, on created_at")
 
     model = ScriptedModel([call("fetch"), "Busy."])
     agent = create_agent(model, [fetch], checkpointer=(saver := InMemorySaver()))

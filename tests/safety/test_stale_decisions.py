@@ -26,7 +26,9 @@ def build(place, paid):
     script = [calls(small, call("close"))] if place == "sibling" else [small, large]
     saver = InMemorySaver()
     own = saver if place in ("own", "sibling") else None
-    agent = create_agent(ScriptedModel([*script, "Done."]), [pay, close], approve=["pay"], checkpointer=own)
+    agent = create_agent(
+        ScriptedModel([*script, "Done."]), [pay, close], approve=["pay"], checkpointer=own
+    )
     if place == "host":
         return StateGraph(MessagesState).add_node("a", agent).add_edge(START, "a").compile(saver)
     if place == "tool":
@@ -42,7 +44,9 @@ def test_a_used_approval_never_answers_the_next_pause(run, place, first):
     agent = build(place, paid := [])
     [pause] = run(agent, QUESTION, THREAD)["__interrupt__"]
     by_id = Command(resume={pause.id: True})
-    [second] = run(agent, by_id if first == "by id" else Command(resume=True), THREAD)["__interrupt__"]
+    [second] = run(agent, by_id if first == "by id" else Command(resume=True), THREAD)[
+        "__interrupt__"
+    ]
     for stale in (by_id, None):
         assert run(agent, stale, THREAD)["__interrupt__"] == [second]
     assert paid == [5]
@@ -63,7 +67,12 @@ def test_the_custom_stream_shows_a_pause_that_can_be_answered_at_once():
 def test_a_front_ends_placeholder_does_not_make_a_call_look_done(made_up_id):
     agent = build("own", paid := [])
     [pending] = agent.invoke(QUESTION, THREAD)["messages"][-1].tool_calls
-    made_up = {"type": "tool", "id": made_up_id, "tool_call_id": pending["id"], "content": "Handled."}
+    made_up = {
+        "type": "tool",
+        "id": made_up_id,
+        "tool_call_id": pending["id"],
+        "content": "Handled.",
+    }
     messages = agent.invoke({"messages": [made_up, ("user", "Is it paid?")]}, THREAD)["messages"]
     assert messages[2].text.startswith("Cancelled") and "Handled." not in str(messages)
     assert paid == []

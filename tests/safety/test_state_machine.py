@@ -5,7 +5,7 @@ import asyncio
 from collections import Counter
 from contextlib import suppress
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from langgraph.checkpoint.memory import InMemorySaver
@@ -54,7 +54,7 @@ class Thread(RuleBasedStateMachine):
         def reply(request):
             step = replies.pop() if replies and request.options.get("tools") else "answer"
             if step == "crash":
-                raise Crash
+                raise ConnectionError
             self.model_calls += 1
             return "Done." if step == "answer" else calls(*(call(n, number=k) for n, k in step))
 
@@ -70,7 +70,7 @@ class Thread(RuleBasedStateMachine):
         self.new_turn()
 
     def run(self, given):
-        with suppress(Crash):
+        with suppress(Crash, ConnectionError):
             if self.is_async:
                 result = asyncio.run(self.agent.ainvoke(given, THREAD))
             else:
@@ -115,6 +115,7 @@ TestThread.settings = settings(
     max_examples=30,
     stateful_step_count=12,
     derandomize=True,
+    phases=[Phase.generate],  # shrinking takes minutes
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )

@@ -23,7 +23,9 @@ from support.agents import THREAD, add, lookup, observations
 def saver_at(address):
     from langgraph.checkpoint.postgres import PostgresSaver
 
-    return (PostgresSaver if address.startswith("postgres") else SqliteSaver).from_conn_string(address)
+    return (PostgresSaver if address.startswith("postgres") else SqliteSaver).from_conn_string(
+        address
+    )
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -130,7 +132,9 @@ def test_any_thread_id_keeps_a_call_at_most_once(address, thread_id):
         raise KeyboardInterrupt
 
     with saver_at(address) as saver:
-        agent = create_agent(ScriptedModel([call("pay"), "?"]), [pay], approve=["pay"], checkpointer=saver)
+        agent = create_agent(
+            ScriptedModel([call("pay"), "?"]), [pay], approve=["pay"], checkpointer=saver
+        )
         agent.invoke("Pay.", config)
         with pytest.raises(KeyboardInterrupt):
             agent.invoke(Command(resume=True), config)
@@ -149,8 +153,14 @@ def test_a_checkpointer_that_drops_the_journal_is_refused():
 
 
 def hosted(tool, saver):
-    model = ScriptedModel(lambda r: "Done." if r.messages[-1].type == "tool" else call(tool.__name__))
-    nodes = [("load", lambda _: {}), ("route", lambda _: {}), ("agent", create_agent(model, [tool]))]
+    model = ScriptedModel(
+        lambda r: "Done." if r.messages[-1].type == "tool" else call(tool.__name__)
+    )
+    nodes = [
+        ("load", lambda _: {}),
+        ("route", lambda _: {}),
+        ("agent", create_agent(model, [tool])),
+    ]
     return StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "load").compile(saver)
 
 
@@ -181,5 +191,7 @@ def test_a_host_may_replay_a_finished_run_on_purpose():
 
     host = hosted(send, InMemorySaver())
     host.invoke({"messages": [("user", "Send.")]}, THREAD)
-    host.invoke(None, next(s for s in host.get_state_history(THREAD) if s.next == ("agent",)).config)
+    host.invoke(
+        None, next(s for s in host.get_state_history(THREAD) if s.next == ("agent",)).config
+    )
     assert runs == [1, 1]
