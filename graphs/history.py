@@ -6,13 +6,14 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 
+from reactgraph.graphs.messages import short_id
 from reactgraph.graphs.runtime import bridge
 from reactgraph.graphs.runtime.internals import Saver, updates_since_snapshot
 
 
 def origin_of(state: Mapping[str, Any]) -> str | None:
     messages = state.get("messages")
-    return messages[0].id if messages else None
+    return short_id(messages[0]) if messages else None
 
 
 async def require_whole(saver: Saver, checkpoint: RunnableConfig) -> None:

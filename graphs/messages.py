@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Literal
 from uuid import uuid4
 
@@ -43,6 +45,11 @@ def note(kind: NoteKind, text: str, **tags: Any) -> HumanMessage:
     return HumanMessage(
         text, id=f"{HIDDEN}{uuid4()}", additional_kwargs={TAG: {"kind": kind, **tags}}
     )
+
+
+def short_id(message: BaseMessage) -> str:
+    """Enough of its id to know it again, in a record that every checkpoint holds."""
+    return f"{zlib.crc32(str(message.id).encode()):x}"
 
 
 def text_of(message: BaseMessage) -> str:
@@ -110,9 +117,9 @@ def cancelled(call: ToolCall, reply: BaseMessage) -> ToolMessage:
     )
 
 
-def append_messages(log: Sequence[Any], writes: Sequence[Any]) -> list[BaseMessage]:
+def append_messages(log: Sequence[BaseMessage], writes: Sequence[Any]) -> list[BaseMessage]:
     """The reducer. As with `add_messages`, a known id replaces and `RemoveMessage` removes."""
-    kept = {message.id: message for message in _with_ids(log)}
+    kept = dict(zip(map(attrgetter("id"), log), log, strict=True))
     for write in writes:
         batch = convert_to_messages(write if isinstance(write, list) else [write])
         # Only across writes: a history passed in whole is kept exactly as given.
@@ -128,13 +135,12 @@ def append_messages(log: Sequence[Any], writes: Sequence[Any]) -> list[BaseMessa
     return list(kept.values())
 
 
-def _with_ids(log: Sequence[Any]) -> Iterable[BaseMessage]:
-    if all(getattr(message, "id", None) for message in log):
-        return log
+def as_log(given: Sequence[Any]) -> list[BaseMessage]:
+    """Messages with ids, from whatever stands for them."""
     kept: dict[str | None, BaseMessage] = {}
-    for message in convert_to_messages(log):
-        _add(message, kept)
-    return kept.values()
+    for message in given:
+        _add(message if hasattr(message, "id") else convert_to_messages([message])[0], kept)
+    return list(kept.values())
 
 
 def _add(message: BaseMessage, kept: dict[str | None, BaseMessage]) -> None:

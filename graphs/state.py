@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal, NotRequired, Self, get_args
 
 from langchain_core.messages import AnyMessage
 from langgraph.channels import DeltaChannel, LastValue
+from langgraph.types import Overwrite
 from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
-from reactgraph.graphs.messages import append_messages
+from reactgraph.graphs.messages import append_messages, as_log
 
 THREAD_FORMAT = 2
 
@@ -81,7 +82,7 @@ class View(TypedDict, total=False):
 
 class PromptState(TypedDict):
     view: View
-    # The last request: [length of the log, id of its last message, tokens].
+    # The last request: [length of the log, short id of its last message, tokens].
     size: list[Any] | None
 
 
@@ -114,7 +115,7 @@ class Turn(TypedDict):
     # What a budget function chose. LangGraph forgets the context when a run is resumed.
     budget: dict[str, Any] | None
     user: str | None
-    # The id of the log's first message, by which a gap in the saved history shows.
+    # The short id of the log's first message, by which a gap in the saved history shows.
     origin: str | None
     # The checkpoint that holds the journal of the current calls, and then how they ended.
     journal_at: str | None
@@ -162,6 +163,17 @@ def starting_over(mode: Mode, view: View) -> dict[str, Any]:
     }
 
 
+# Every checkpoint holds these two channels, so each is saved without what can be filled in again.
+_USUAL = {
+    "budget": None,
+    "user": None,
+    "journal_at": None,
+    "outcomes": {},
+    "unsent": 0,
+    "drafted": 0,
+}
+
+
 class TurnChannel(LastValue[Any]):
     """A node writes only the keys of the turn that it changes. A write with "format" is whole."""
 
@@ -170,6 +182,25 @@ class TurnChannel(LastValue[Any]):
             is_whole = "format" in value or not value or not self.is_available()
             self.value = value if is_whole else {**self.value, **value}
         return bool(values)
+
+    def checkpoint(self) -> Any:
+        if not self.is_available() or self.value.get("format") != THREAD_FORMAT:
+            return self.value
+        return {k: v for k, v in self.value.items() if k not in _USUAL or v != _USUAL[k]}
+
+    def from_checkpoint(self, checkpoint: Any) -> Self:
+        is_current = isinstance(checkpoint, dict) and checkpoint.get("format") == THREAD_FORMAT
+        return super().from_checkpoint(_USUAL | checkpoint if is_current else checkpoint)
+
+
+class UsageChannel(LastValue[Any]):
+    def checkpoint(self) -> Any:
+        return list((no_usage() | self.value).values()) if self.is_available() else self.value
+
+    def from_checkpoint(self, checkpoint: Any) -> Self:
+        if isinstance(checkpoint, list):
+            checkpoint = dict(zip(no_usage(), checkpoint, strict=True))
+        return super().from_checkpoint(checkpoint)
 
 
 class MessageLog(DeltaChannel[Any]):
@@ -192,14 +223,21 @@ class MessageLog(DeltaChannel[Any]):
     # An `Overwrite` or a server's snapshot gets past the reducer, and may hold dicts.
     def from_checkpoint(self, checkpoint: Any) -> Self:
         channel = super().from_checkpoint(checkpoint)
-        channel.value = append_messages(channel.value, ())
+        channel.value = as_log(channel.value)
         return channel
 
     def update(self, values: Sequence[Any]) -> bool:
         is_updated = super().update(values)
         if any(not isinstance(value, list) for value in values):
-            self.value = append_messages(self.value, ())
+            self.value = as_log(self.value)
         return is_updated
+
+    def replay_writes(self, writes: Sequence[Any]) -> None:
+        super().replay_writes([(task, key, _whole(value)) for task, key, value in writes])
+
+
+def _whole(write: Any) -> Any:
+    return Overwrite(as_log(write.value or ())) if isinstance(write, Overwrite) else write
 
 
 def _append_steps(steps: list[Any], writes: Sequence[list[Any] | None]) -> list[Any]:
@@ -224,8 +262,8 @@ class Output(Input):
     answer: str | None
     stop_reason: StopReason | None
     steps: Steps
-    usage: Usage
-    thread_usage: Usage
+    usage: Annotated[Usage, UsageChannel(dict)]
+    thread_usage: Annotated[Usage, UsageChannel(dict)]
     structured_response: NotRequired[Any]
 
 

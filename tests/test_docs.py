@@ -41,7 +41,7 @@ def test_the_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", SECTIONS)
 def test_the_reference_lists_each_public_name_and_its_parameters(name):
     module = importlib.import_module(name)
-    rows = dict(re.findall(r"^\| `(\w+)(\(.*?\))?` \|", SECTIONS[name], re.M))
+    rows = dict(re.findall(r"^\| `(\w+)(\(.*?\))?` \|", SECTIONS[name].split("| Key |")[0], re.M))
     assert sorted(rows) == sorted(module.__all__)
     for each, listed in rows.items():
         if listed and "…" not in listed:

@@ -52,5 +52,6 @@ def test_an_example_runs(example, script, monkeypatch, capsys):
 @pytest.mark.parametrize("page", ["README.md", *sorted(p.name for p in ROOT.glob("docs/*.md"))])
 def test_links_to_our_own_files_lead_somewhere(page):
     path = ROOT / page if page == "README.md" else ROOT / "docs" / page
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", path.read_text("utf-8"))
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", path.read_text("utf-8"))
+    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", prose)
     assert [target for target in targets if not (path.parent / target).exists()] == []

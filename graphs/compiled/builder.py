@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
 from langgraph.graph import StateGraph
 from langgraph.prebuilt import ToolCallTransformer
+from typing_extensions import TypedDict
 
 from reactgraph.graphs import routing
 from reactgraph.graphs.compiled.agent import Agent
@@ -51,7 +52,7 @@ class ReActGraph(StateGraph[Any, Any, Any, Any]):
         if not traced or getattr(path, "__module__", None) == routing.__name__:
             choices = get_type_hints(path).get("return") if path_map is None else None
             path_map = list(get_args(choices)) if get_origin(choices) is Literal else path_map
-            path = _untraced(path)
+            path = _untraced(path, _Routed if traced else self.state_schema)
         return super().add_conditional_edges(source, path, path_map)
 
     def compile(self, checkpointer: Any = None, **options: Any) -> Agent:
@@ -79,7 +80,13 @@ class ReActGraph(StateGraph[Any, Any, Any, Any]):
         return graph.with_defaults()  # type: ignore[no-any-return]
 
 
-def _untraced(route: Callable[[Any], str]) -> RunnableCallable:
+class _Routed(TypedDict):
+    """All that our routing reads. LangGraph would apply each update twice to read more."""
+
+    turn: Any
+
+
+def _untraced(route: Callable[[Any], str], reads: Any) -> RunnableCallable:
     """Left to itself, LangGraph would trace each choice and, in async runs, give it a thread."""
 
     def choose(state: Any) -> str:
@@ -88,4 +95,5 @@ def _untraced(route: Callable[[Any], str]) -> RunnableCallable:
     async def achoose(state: Any) -> str:
         return route(state)
 
+    choose.__annotations__["state"] = reads
     return RunnableCallable(choose, achoose, name=route.__name__, trace=False)

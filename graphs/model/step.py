@@ -16,6 +16,7 @@ from reactgraph.graphs.messages import (
     answer_of,
     last_reply,
     question_index,
+    short_id,
     tags_of,
 )
 from reactgraph.graphs.model.call import Request, call_model
@@ -196,7 +197,7 @@ class _Step:
             commands=commands,
         )
         if self._tokens and prompt.log:
-            reply.prompt["size"] = [len(prompt.log), prompt.log[-1].id, self._tokens]
+            reply.prompt["size"] = [len(prompt.log), short_id(prompt.log[-1]), self._tokens]
         if self.draft and runtime.invocation.wants_drafts:
             reply.drafted = checksum(reply.answer or "")
         return reply

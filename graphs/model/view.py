@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from reactgraph.graphs.messages import TAG, is_from_user, question_index, tags_of, text_of
+from reactgraph.graphs.messages import TAG, is_from_user, question_index, short_id, tags_of, text_of
 from reactgraph.graphs.model.pairing import paired, with_calls
 from reactgraph.graphs.model.providers import provider_named
 from reactgraph.graphs.protocols.thinking import without_thinking
@@ -54,7 +54,7 @@ class Prompt:
         """The expected size: that of the last request, and what was logged since."""
         if self.size is not None:
             logged, last_id, tokens = self.size
-            if logged <= len(self.log) and self.log[logged - 1].id == last_id:
+            if logged <= len(self.log) and short_id(self.log[logged - 1]) == last_id:
                 added = (self._bounded(message) for message in self.log[logged:])
                 return int(tokens) + estimate_tokens(added)
         return overhead + estimate_tokens(self.messages)

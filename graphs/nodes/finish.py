@@ -8,8 +8,16 @@ from langchain_core.messages import AIMessage
 from langgraph.errors import GraphBubbleUp
 
 from reactgraph.graphs.budget import OutOfBudget
-from reactgraph.graphs.messages import add_tags, answer_of, last_reply, note, question_index
+from reactgraph.graphs.messages import (
+    add_tags,
+    answer_of,
+    last_reply,
+    note,
+    question_index,
+    tags_of,
+)
 from reactgraph.graphs.model.drafts import Draft
+from reactgraph.graphs.model.endings import refusal
 from reactgraph.graphs.model.faults import ProviderError
 from reactgraph.graphs.model.replies import record_thoughts
 from reactgraph.graphs.model.step import affordable_prompt, next_step
@@ -50,11 +58,12 @@ def publish(state: State, runtime: Runtime) -> Update:
 
 
 def _refusal(state: State, runtime: Runtime) -> Update:
-    """A model often declines with no words."""
+    """A model often declines with no words, or is filtered half-way through a reply."""
     reply = last_reply(state["messages"])
-    if reply is None or reply.text:
+    words = (refusal(reply) if "refused" in tags_of(reply) else reply.text) if reply else None
+    if reply is None or (words and words == reply.content):
         return {}
-    return {"messages": [AIMessage(_account(state, runtime), id=reply.id)]}
+    return {"messages": [reply.model_copy(update={"content": words or _account(state, runtime)})]}
 
 
 async def _last_resort(state: State, runtime: Runtime) -> Update:

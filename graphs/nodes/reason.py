@@ -28,8 +28,8 @@ async def reason(state: State, runtime: Runtime) -> Update:
         return merged(update, {"turn": stop})
     progress = {"status": "reasoning", "iteration": runtime.iteration}
     update = merged(update, switch, reply.update(), {"turn": progress})
-    if runtime.graph.execution_info:
-        update["turn"]["journal_at"] = runtime.graph.execution_info.checkpoint_id
+    if info := runtime.graph.execution_info:
+        update["turn"]["journal_at"] = runtime.invocation.decided_at = info.checkpoint_id
     if settings.middleware.hooks["after_model"]:  # they may change the reply, so it is read later
         return update
     return merged(update, read_reply({**state, "messages": update["messages"]}, runtime))

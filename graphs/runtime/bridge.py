@@ -88,11 +88,15 @@ async def sleep(seconds: float, check: Callable[[], object] = lambda: None) -> N
 
 
 async def together(
-    jobs: Sequence[Callable[[], Coroutine[Any, Any, T]]], *, at_once: int, detach: bool = False
+    jobs: Sequence[Callable[[], Coroutine[Any, Any, T]]],
+    *,
+    at_once: int,
+    detach: Callable[[], None] | None = None,
 ) -> list[T]:
     """Run `jobs` side by side. Every job ends before the failure of one is raised.
 
-    If the caller is interrupted, no further job starts. With `detach`, those in progress go on.
+    If the caller is interrupted, no further job starts. With `detach`, which raises once the caller
+    has left, those in progress go on without it.
     """
     if len(jobs) <= 1 and not detach:
         return [await job() for job in jobs]
@@ -115,7 +119,7 @@ async def together(
     try:
         if is_sync():
             for future in [in_thread(lambda: run_sync(work())) for _ in range(count)]:
-                future.result()
+                _block(future, detach)
         else:
             workers = asyncio.gather(*(_start(work()) for _ in range(count)))
             await (asyncio.shield(workers) if detach else workers)

@@ -37,7 +37,6 @@ __all__ = [
     "RunnableCallable",
     "SubagentTransformer",
     "ensure_config",
-    "injected_arguments",
     "node_trace_policy",
 ]
 

@@ -25,6 +25,8 @@ class Invocation:
         parent: What an outer agent allows, when this one runs inside its tool.
         wants_drafts: Someone listens to the "custom" stream.
         is_exclusive: The thread's lock keeps other processes out too.
+        trusts_journal: Moreover, the checkpointer has been seen to keep the journal's entries.
+        decided_at: The checkpoint from which `reason` has just run.
         host_key: Set while the host graph has still to be told where this run is saved.
         results: The latest tool messages by id, for streaming the steps that point to them.
     """
@@ -42,7 +44,8 @@ class Invocation:
         self.wants_drafts = wants_drafts
         self.began = time.time()
         self.is_stopped = False
-        self.is_exclusive = False
+        self.is_exclusive = self.trusts_journal = False
+        self.decided_at = ""
         self.host_key: str | None = None
         self.results: dict[str | None, BaseMessage] = {}
         self.running_tools = 0

@@ -65,7 +65,7 @@ async def run_jobs(bench: Workbench, jobs: Sequence[Job]) -> dict[str, Result]:
         await bridge.together(
             [partial(_advance, bench, job) for job in ready],
             at_once=bench.runtime.config.get("max_concurrency") or MOST_CALLS_AT_ONCE,
-            detach=bench.journal.is_durable,
+            detach=bench.runtime.invocation.check if bench.journal.is_durable else None,
         )
         ready = await _answered(bench, [job for job in jobs if "asks" in job.end])
     record_calls(bench.runtime, [call for job in jobs for call in job.model_calls])

@@ -16,6 +16,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from reactgraph.graphs.runtime import bridge
 from reactgraph.graphs.runtime.internals import Saver, saver_of
+from reactgraph.graphs.runtime.invocation import Invocation
 from reactgraph.graphs.runtime.node import NodeRuntime
 
 _CHANNEL = "reactgraph:journal"
@@ -47,8 +48,7 @@ class Journal:
         self._place: RunnableConfig = {"configurable": {**place, "checkpoint_id": checkpoint_id}}
         self._entries: dict[str, Any] = {}
         self.checkpoint: CheckpointTuple | None = None
-        self._is_alone = False
-        self._is_trusted = False
+        self._invocation: Invocation | None = None
 
     @classmethod
     async def open(cls, runtime: NodeRuntime, checkpoint_id: str | None) -> Self:
@@ -59,8 +59,11 @@ class Journal:
             graph_namespace(config),
             checkpoint_id or (info.checkpoint_id if info else None),
         )
-        journal._is_alone = runtime.invocation.is_exclusive
-        return await journal.load()
+        journal._invocation = invocation = runtime.invocation
+        # Calls that this run has only just decided, alone on the thread, can have no entries.
+        is_new = invocation.trusts_journal and checkpoint_id == invocation.decided_at
+        invocation.decided_at = ""
+        return journal if is_new else await journal.load()
 
     @property
     def is_durable(self) -> bool:
@@ -93,7 +96,7 @@ class Journal:
         if self.get(key) is not None:
             return False
         await self.put(key, token)
-        if self._is_alone and self._is_trusted:
+        if self._invocation and self._invocation.trusts_journal:
             return True
         saved = await self._read()
         if key not in saved and self.checkpoint is not None:
@@ -101,5 +104,6 @@ class Journal:
                 f"The checkpointer {type(self._saver).__name__} does not keep pending writes, so "
                 "a tool could run twice after a crash. Use one that does."
             )
-        self._is_trusted = True
+        if self._invocation:
+            self._invocation.trusts_journal = self._invocation.is_exclusive and key in saved
         return saved.get(key) in (token, None)

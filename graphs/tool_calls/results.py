@@ -16,6 +16,8 @@ from reactgraph.graphs.tool_calls.content import BYTES_LITERALS, NOTHING, Block,
 from reactgraph.graphs.tool_calls.records import LONGEST_RESULT_CHARS
 from reactgraph.prompts import Prompts
 
+_EXTRAS = ("additional_kwargs", "response_metadata")
+
 
 class Result(Outcome):
     """All that came of a call, as the journal holds it."""
@@ -24,6 +26,8 @@ class Result(Outcome):
     omitted: NotRequired[int]
     images: NotRequired[list[Block]]
     artifact: NotRequired[Any]
+    # The message's `additional_kwargs` and `response_metadata`.
+    extras: NotRequired[dict[str, Any]]
     # The text stands as it is, with none of our words about its status.
     verbatim: NotRequired[bool]
     # The fields of each `Command`. In their messages, None stands for this result.
@@ -66,6 +70,8 @@ def read_output(runtime: NodeRuntime, output: object, call_id: str, *, whole: bo
             result["images"] = images
         if message.artifact is not None:
             result["artifact"] = runtime.invocation.redact.data(message.artifact)
+        if extras := {name: value for name in _EXTRAS if (value := getattr(message, name))}:
+            result["extras"] = runtime.invocation.redact.data(plain(extras))
     else:
         text = runtime.fill("empty_result") if commands or output is None else str(output)
         result = result_of(runtime, "ok", text, whole=whole)
@@ -104,6 +110,7 @@ def as_message(result: Result, name: str, call_id: str, prompts: Prompts) -> Too
         name=result["edited"]["name"] if "edited" in result and "verbatim" in result else name,
         status="success" if status == "ok" else "error",
         artifact=result.get("artifact"),
+        **result.get("extras", {}),
     )
 
 

@@ -118,10 +118,11 @@ def test_a_silent_model_ends_the_run_with_what_it_had_spent(run):
 
 
 @pytest.mark.parametrize("way", ["close", "ctrl-c"])
-def test_a_sync_stream_ends_without_waiting_for_the_model(way):
+@pytest.mark.parametrize("where", ["model", "tool"])
+def test_a_sync_stream_ends_without_waiting_for_slow_work(way, where):
     began, over, ended = threading.Event(), threading.Event(), []
 
-    def slow(_):
+    def slow() -> str:
         began.set()
         get_stream_writer()({"type": "tick"})
         if way == "ctrl-c":
@@ -129,13 +130,15 @@ def test_a_sync_stream_ends_without_waiting_for_the_model(way):
         ended.append(over.wait(30))
         return "Late."
 
-    agent = create_agent(ScriptedModel([slow, "Back."]), checkpointer=InMemorySaver())
+    model = ScriptedModel([call("slow") if where == "tool" else lambda _: slow(), "Back."])
+    agent = create_agent(model, [slow], checkpointer=InMemorySaver())
     expected = pytest.raises(KeyboardInterrupt) if way == "ctrl-c" else nullcontext()
     with expected, closing(agent.stream("Go.", THREAD, stream_mode="custom")) as chunks:
-        next(chunks) if way == "close" else list(chunks)
+        next(event for event in chunks if event["type"] == "tick" and way == "close")
     assert began.is_set() and ended == []
     over.set()
-    assert agent.invoke(None, THREAD)["answer"] == "Back."
+    result = agent.invoke(None, THREAD)
+    assert (result["answer"], observations(result)) == ("Back.", ["Late."] * (where == "tool"))
 
 
 def test_secrets_reach_no_prompt_thread_or_page_and_ordinary_words_stay(monkeypatch):
