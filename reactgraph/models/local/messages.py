@@ -20,7 +20,7 @@ def as_turns(messages: list[BaseMessage]) -> Turns:
             if any(block["type"] in {"image_url", "input_audio", "file"} for block in content):
                 raise ValueError("The local model reads text only, not images, audio or files.")
             content = "\n".join(block["text"] for block in content if block["type"] == "text")
-        calls = {key: message[key] for key in ("tool_calls", "tool_call_id") if key in message}
+        calls = {key: value for key, value in message.items() if key.startswith("tool_call")}
         turns.append({"role": _ROLES.get(message["role"], "user"), "content": content, **calls})
     if all(turn["role"] == "assistant" for turn in turns):
         raise ValueError("The local model needs at least one user or system message.")
