@@ -91,7 +91,7 @@ def test_own_examples_replace_ours(tools):
 
 
 def test_a_reply_streams_without_its_step(tools):
-    agent = create_agent(Local([replies('Say "hi"\nto Kai')]), tools)
+    agent = create_agent(Local([replies('Say "hi"\nto Kai', 'A "text": "')]), tools)
     events = agent.stream("Hello", stream_mode="custom")
     assert "".join(e["text"] for e in events if e["type"] == "answer_delta") == 'Say "hi"\nto Kai'
 
@@ -180,3 +180,11 @@ def test_a_small_context_gets_fewer_examples_and_the_default_gets_all(tools):
     assert 0 < len(few) < len(examples())
     assert json.loads(few[-1])["action"] == "reply"
     assert examples(max_input_tokens=8192) == examples()
+
+
+def test_a_reply_in_another_form_or_cut_off_is_still_read(tools, ran):
+    cut_off = (
+        '{"thought": "Hm.", "still_to_do": "look", "action": "parcel", "args": {"parcel_id": "PK'
+    )
+    result, _ = run(tools, cut_off, 'Thought: Look.\nAction: parcel(parcel_id="PK-71")')
+    assert (result["answer"], ran) == ("Done", ["PK-71"])
