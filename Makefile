@@ -5,13 +5,21 @@ BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints requirements.lock
 QUESTION ?= What do 14 nights in the Heron cabin cost?
 
-.PHONY: demo test lint studio peers lock
+.PHONY: demo test test-lowest lint studio peers lock
 
 demo: .venv/.demo
 	$(BIN)/reactgraph ask "$(QUESTION)" --docs examples/campsite
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# In an environment of its own, with our direct requirements at their floors.
+test-lowest: | $(UV)
+	$(UV) venv --quiet --clear --python 3.11 .venv-lowest
+	$(UV) pip install --quiet --python .venv-lowest/bin/python --resolution lowest-direct \
+		--editable '.[all,studio,community]'
+	$(UV) pip install --quiet --python .venv-lowest/bin/python --group dev
+	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from reactgraph.testing import ScriptedModel, call
 
 from support.agents import THREAD, add, assert_well_paired, both_ways, calls, lookup, observations
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "threads-v1.sqlite"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @both_ways
@@ -158,16 +158,16 @@ async def test_500_runs_at_once_do_not_mix():
         assert (result["usage"]["model_calls"], result["usage"]["tool_calls"]) == (2, 1)
 
 
-class TestThreadsOfFormat1:
-    @pytest.fixture(autouse=True)
-    def _open(self, tmp_path):
+class TestStoredThreads:
+    @pytest.fixture(autouse=True, params=["threads-v1.sqlite", "threads-v2.sqlite"])
+    def _open(self, tmp_path, request):
         self.sent = []
 
         def send(to: str) -> str:
             self.sent.append(to)
             return "sent"
 
-        with SqliteSaver.from_conn_string(shutil.copy(FIXTURE, tmp_path)) as saver:
+        with SqliteSaver.from_conn_string(shutil.copy(FIXTURES / request.param, tmp_path)) as saver:
             self.model = ScriptedModel(["Done."])
             self.build = lambda **more: create_agent(
                 self.model, [add, send], checkpointer=saver, **more
