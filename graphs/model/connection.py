@@ -48,24 +48,24 @@ def _on_request(request: Any) -> None:
 def _on_response(response: Any) -> None:
     if listener := current():
         listener.status, listener.headers = response.status_code, response.headers
-        read = response.iter_raw
+        read = response.iter_bytes
 
-        def iter_raw(*args: Any, **kwargs: Any) -> Iterator[bytes]:
+        def iter_bytes(*args: Any, **kwargs: Any) -> Iterator[bytes]:
             for data in read(*args, **kwargs):
                 listener.on_bytes(len(data))
                 yield data
 
-        response.iter_raw = iter_raw
+        response.iter_bytes = iter_bytes
 
 
 async def _on_async_response(response: Any) -> None:
     if listener := current():
         listener.status, listener.headers = response.status_code, response.headers
-        read = response.aiter_raw
+        read = response.aiter_bytes
 
-        async def aiter_raw(*args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
+        async def aiter_bytes(*args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
             async for data in read(*args, **kwargs):
                 listener.on_bytes(len(data))
                 yield data
 
-        response.aiter_raw = aiter_raw
+        response.aiter_bytes = aiter_bytes

@@ -21,7 +21,7 @@ def ending_word(reply: AIMessage) -> str:
 def ending(reply: AIMessage) -> Ending | None:
     meta = reply.response_metadata
     if (meta.get("prompt_feedback") or {}).get("block_reason"):
-        return "refused"
+        return "filtered"
     if not (word := ending_word(reply)):
         return None
     return _MEANINGS.get(word) or provider_named(meta.get("model_provider")).other_ending
@@ -33,10 +33,10 @@ def refusal(reply: AIMessage) -> str | None:
     said = reply.additional_kwargs.get("refusal") or "".join(
         block.get("refusal") or "" for block in blocks if isinstance(block, dict)
     )
-    if not said and ending(reply) != "refused":
-        return None
+    if said or (end := ending(reply)) == "filtered":
+        return str(said)
     details = reply.response_metadata.get("stop_details") or {}
-    return str(said or (not reply.text and details.get("explanation")) or "")
+    return str(reply.text or details.get("explanation") or "") if end == "refused" else None
 
 
 def reply_in(error: Exception) -> AIMessage | None:

@@ -9,31 +9,32 @@ from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.budget import Budget
 from reactgraph.graphs.model.pricing import Tokens, cost_of
-from reactgraph.graphs.model.providers import internals, provider_of
+from reactgraph.graphs.model.providers import internals, provider_of, stand_in_for
 
 Model = Runnable[Any, Any]
 
 _RETRIES = 3
-_OWN_RETRIES = "_reactgraph_retries"
+# Where an adopted client keeps the `max_retries` that it was given.
+OWN_RETRIES = "_reactgraph_retries"
 _SAMPLING_TEMPERATURE = 0.7
 _GREEDY = 1e-6  # Groq's client stores 0 as 1e-8
 _FREE = {"input": 0.0, "output": 0.0}
 
 
-def _layers(model: Any) -> list[Any]:
+def layers(model: Any) -> list[Any]:
     """A model's `.bind()`, `.with_retry()` and `.with_fallbacks()`, then the chat model inside."""
     fields = {} if isinstance(model, BaseChatModel) else getattr(model, "__dict__", {})
     inner = fields.get("bound") or fields.get("runnable")
-    return [model] if inner is None else [model, *_layers(inner)]
+    return [model] if inner is None else [model, *layers(inner)]
 
 
 def _fallbacks(model: Model) -> list[Model]:
-    wrappers = _layers(model)[-2::-1]
+    wrappers = layers(model)[-2::-1]
     return [each for wrapper in wrappers for each in vars(wrapper).get("fallbacks", ())]
 
 
 def bound_arguments(model: Model) -> dict[str, Any]:
-    wrappers = _layers(model)[-2::-1]
+    wrappers = layers(model)[-2::-1]
     return {k: v for wrapper in wrappers for k, v in vars(wrapper).get("kwargs", {}).items()}
 
 
@@ -51,23 +52,9 @@ def map_choices(model: Any, change: Callable[[Model], Model]) -> Model:
     return changed
 
 
-def adopt(model: Model) -> Model:
-    """A copy whose clients leave retries to us: theirs would multiply ours."""
-    return map_choices(model, _adopt)
-
-
-def _adopt(model: Any) -> Model:
-    if len(layers := _layers(model)) > 1:
-        key = "bound" if "bound" in vars(model) else "runnable"
-        copy: Model = model.model_copy(update={key: _adopt(layers[1])})
-    elif (copy := provider_of(model).adopted()) is not model:
-        vars(copy)[_OWN_RETRIES] = _own_retries(model)
-    return copy
-
-
-def _own_retries(client: Any) -> int | None:
+def own_retries(client: Any) -> int | None:
     given = client.max_retries if "max_retries" in client.model_fields_set else None
-    return given or vars(client).get(_OWN_RETRIES)
+    return given or vars(client).get(OWN_RETRIES)
 
 
 class ModelInfo:
@@ -79,12 +66,13 @@ class ModelInfo:
     def __init__(self, model: Model, *, has_tools: bool = False) -> None:
         self.model = model
         self.has_tools = has_tools
-        *wrappers, client = _layers(model)
+        *wrappers, client = layers(model)
         self.client = client
         self.provider = provider = provider_of(client)
+        self.prompt_rules = provider if provider.name else stand_in_for(client)
         self.fallbacks = [ModelInfo(each) for each in _fallbacks(model)]
         self.is_local = internals.llm_type(client) == "reactgraph-local"
-        self.profile, self.window = provider.profile, provider.window
+        self.profile, self.window = provider.known_profile(), provider.window
         self.sees_images = provider.sees_images and not self.is_local
         name = getattr(client, "model_name", None) or getattr(client, "model", None)
         name = getattr(client, "base_model_id", None) or name
@@ -93,7 +81,7 @@ class ModelInfo:
         if any("max_attempt_number" in vars(wrapper) for wrapper in wrappers):
             self.retries = 0
         elif provider.name:
-            self.retries = _own_retries(client) or _RETRIES
+            self.retries = own_retries(client) or _RETRIES
         else:
             self.retries = 0 if getattr(client, "max_retries", 0) else _RETRIES
         # Otherwise `ainvoke` takes an executor thread, which cannot be abandoned at a deadline.

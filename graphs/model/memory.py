@@ -21,6 +21,9 @@ _RESULT_CHARS = 600
 _MOST_SUMMARY_CALLS = 8
 # Of the room that there is after a summary: the latest turns, word for word, and the summary.
 _RECENT_SHARE = 0.25
+# Every later request pays for the latest turns again, so a large window keeps a smaller share.
+_ENOUGH_RECENT_TOKENS = 2000
+_LEAST_RECENT_SHARE = 0.1
 _SUMMARY_SHARE = 0.25
 _LONGEST_SUMMARY_TOKENS = 2000
 
@@ -58,7 +61,8 @@ def _is_spoken(message: BaseMessage) -> bool:
 
 async def _sum_up(runtime: NodeRuntime, prompt: Prompt, tokens: int, ask: Ask) -> Prompt:
     shown = prompt.messages
-    start = _first_kept(shown, int(tokens * _RECENT_SHARE))
+    recent = max(min(tokens * _RECENT_SHARE, _ENOUGH_RECENT_TOKENS), tokens * _LEAST_RECENT_SHARE)
+    start = _first_kept(shown, int(recent))
     leaving = [each for each in shown[:start] if _is_spoken(each)]
     summary = next(
         (_summary_in(each) for each in shown[:start] if tags_of(each).get("kind") == "summary"), ""

@@ -84,13 +84,13 @@ class Outgoing:
         messages = self._request.messages
         if not self._has_images:
             messages = without_images(messages, prompts)
-        providers = [each.provider for each in info.choices if each.provider.name]
+        if not all(each.provider.takes_images_in_results for each in info.choices):
+            messages = with_images_apart(messages, prompts)
+        providers = [each.prompt_rules for each in info.choices if each.prompt_rules.name]
         if not providers:
             return messages
         names = {each.name for each in providers}
         messages = [_portable(message, names) for message in messages]
-        if not all(each.takes_images_in_results for each in providers):
-            messages = with_images_apart(messages, prompts)
         for provider in providers:
             messages = provider.messages(messages, prompts)
         return info.provider.marked(messages) if self._is_cached and len(names) == 1 else messages

@@ -1,5 +1,20 @@
 """Adjust a copy of a user's client so that it keeps the agent's promises."""
 
-from reactgraph.graphs.model.info import adopt
+from typing import Any
 
-__all__ = ["adopt"]
+from reactgraph.graphs.model.info import OWN_RETRIES, Model, layers, map_choices, own_retries
+from reactgraph.graphs.model.providers import provider_of
+
+
+def adopt(model: Model) -> Model:
+    """Switch off the SDK's retries, which would repeat ours and also retry a spent quota."""
+    return map_choices(model, _adopt)
+
+
+def _adopt(model: Any) -> Model:
+    if inner := layers(model)[1:]:
+        key = "bound" if "bound" in vars(model) else "runnable"
+        copy: Model = model.model_copy(update={key: _adopt(inner[0])})
+    elif (copy := provider_of(model).adopted()) is not model:
+        vars(copy)[OWN_RETRIES] = own_retries(model)
+    return copy

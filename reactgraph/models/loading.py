@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from langchain_core.language_models import BaseChatModel
 
 from reactgraph.extras import MissingExtraError, require
-from reactgraph.graphs.model.info import adopt
 from reactgraph.graphs.model.providers import PROVIDERS, provider_named
+from reactgraph.models.adopt import adopt
 from reactgraph.models.local import LOCAL_PACKAGES, ChatLocal
 
 # Providers that need no rules of their own.

@@ -1,5 +1,6 @@
 """What differs from one provider to the next. To add one, subclass `Provider` and list it here."""
 
+from reactgraph.graphs.model.providers import internals
 from reactgraph.graphs.model.providers.anthropic import Anthropic
 from reactgraph.graphs.model.providers.base import Provider
 from reactgraph.graphs.model.providers.bedrock import Bedrock
@@ -33,6 +34,12 @@ def provider_of(client: object) -> Provider:
         f"{each.__module__.partition('.')[0]}.{each.__name__}" for each in type(client).mro()
     )
     return next(filter(None, map(_BY_CLASS.get, classes)), Provider)(client)
+
+
+def stand_in_for(client: object) -> Provider:
+    """The provider whose prompts a model takes, though it may be only a replay of it."""
+    kind = internals.llm_type(client)
+    return next((each for each in PROVIDERS if each.llm_type == kind != ""), Provider)(client)
 
 
 def provider_named(name: str | None) -> type[Provider]:

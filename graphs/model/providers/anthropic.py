@@ -27,6 +27,7 @@ _VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d{1,2})(?!\d))?")
 class Anthropic(Provider):
     name = "anthropic"
     client_class = "langchain_anthropic.ChatAnthropic"
+    llm_type = "anthropic-chat"
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     default_model = "claude-haiku-4-5"
     endings: ClassVar[Endings] = {

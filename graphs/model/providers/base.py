@@ -13,6 +13,7 @@ Ending = Literal[
     "finished",
     "cut_off",
     "refused",
+    "filtered",  # and what came before is not to be shown
     "paused",  # sent back as it is, the reply goes on
     "malformed",  # the provider could not read the model's call
     "failed",
@@ -28,6 +29,7 @@ class Provider:
         name: As in `provider:name`, and in a reply's `model_provider`.
         aliases: Its names in callbacks.
         client_class: LangChain's class, as `package.Class`.
+        llm_type: By which a replayed model gets the same `messages`.
         keys: The variables of which one must hold a key.
         price_list: Its id in genai-prices.
         endings: Its words, in lower case, for a reply that is no finished answer.
@@ -42,6 +44,7 @@ class Provider:
     name: ClassVar[str] = ""
     aliases: ClassVar[tuple[str, ...]] = ()
     client_class: ClassVar[str] = ""
+    llm_type: ClassVar[str] = ""
     keys: ClassVar[tuple[str, ...]] = ()
     default_model: ClassVar[str | None] = None
     price_list: ClassVar[str | None] = None
@@ -108,7 +111,18 @@ class Provider:
 
     @property
     def takes_images_in_results(self) -> bool:
-        return True
+        return bool(self.name) or self.profile.get("image_tool_message") is not False
+
+    def known_profile(self) -> Mapping[str, Any]:
+        """The client's profile with what we know better, so that a recording holds all of it."""
+        if not self.name:
+            return self.profile
+        return {
+            **self.profile,
+            **({"max_input_tokens": self.window} if self.window else {}),
+            "image_inputs": self.sees_images,
+            "image_tool_message": self.takes_images_in_results,
+        }
 
     def setting(self, name: str, given: Mapping[str, Any]) -> Any:
         """What a call with the arguments `given` would use."""

@@ -19,7 +19,8 @@ class Bedrock(Provider):
     client_class = "langchain_aws.ChatBedrockConverse"
     price_list = "aws"
     endings: ClassVar[Endings] = {
-        **dict.fromkeys(("content_filtered", "guardrail_intervened"), "refused"),
+        "content_filtered": "filtered",
+        "guardrail_intervened": "refused",  # the text is the guardrail's own
         **dict.fromkeys(("malformed_model_output", "malformed_tool_use"), "malformed"),
     }
     wording: ClassVar[Wording] = {

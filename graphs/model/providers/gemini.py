@@ -22,7 +22,7 @@ class Gemini(Provider):
     endings: ClassVar[Endings] = {
         **dict.fromkeys(("stop", "completed", "requires_action"), "finished"),
         "max_tokens": "cut_off",
-        **dict.fromkeys(_BLOCKED, "refused"),
+        **dict.fromkeys(_BLOCKED, "filtered"),
         **dict.fromkeys(_MALFORMED, "malformed"),
     }
     other_ending = "failed"

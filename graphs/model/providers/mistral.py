@@ -16,6 +16,7 @@ class Mistral(Provider):
     name = "mistralai"
     aliases = ("mistral",)
     client_class = "langchain_mistralai.ChatMistralAI"
+    llm_type = "mistralai-chat"
     keys = ("MISTRAL_API_KEY",)
     default_model = "mistral-small-latest"
     price_list = "mistral"

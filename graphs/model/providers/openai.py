@@ -25,11 +25,12 @@ _WITHOUT_REASONING = re.compile(r"(chat)?gpt-[34]|.*-chat(-|$)")
 class OpenAI(Provider):
     name = "openai"
     client_class = "langchain_openai.BaseChatOpenAI"
+    llm_type = "openai-chat"
     keys = ("OPENAI_API_KEY",)
     default_model = "gpt-5.4-mini"
     endings: ClassVar[Endings] = {
         **dict.fromkeys(("length", "max_output_tokens"), "cut_off"),
-        "content_filter": "refused",
+        "content_filter": "filtered",
         **dict.fromkeys(("failed", "cancelled", "incomplete", "in_progress", "queued"), "failed"),
     }
     wording: ClassVar[Wording] = {
@@ -121,6 +122,7 @@ class Azure(OpenAI):
     name = "azure_openai"
     aliases = ("azure",)
     client_class = "langchain_openai.AzureChatOpenAI"
+    llm_type = "azure-openai-chat"
     keys = ()
     default_model = None
     limit_names = ("max_completion_tokens", "max_tokens", "max_output_tokens")
@@ -129,6 +131,7 @@ class Azure(OpenAI):
 class DeepSeek(OpenAI):
     name = "deepseek"
     client_class = "langchain_deepseek.ChatDeepSeek"
+    llm_type = "chat-deepseek"
     keys = ("DEEPSEEK_API_KEY",)
     default_model = None
     price_list = "deepseek"
@@ -155,6 +158,7 @@ class Compatible(OpenAI):
 
     name = "compatible"
     client_class = "reactgraph.ChatCompatible"
+    llm_type = "reactgraph-compatible"
     keys = ()
     default_model = None
     endings: ClassVar[Endings] = {"abort": "failed"}
