@@ -146,11 +146,10 @@ async def _send(
                 else None,
                 seconds_left,
             )
-    except HangUp:
-        assert listener
-        return listener.cut_off()
-    except Exception as error:
-        if (raised := reply_in(error)) is None:
+    except (HangUp, Exception) as error:
+        if listener and listener.has_hung_up:  # async LangChain turns it into another error
+            return listener.cut_off()
+        if isinstance(error, HangUp) or (raised := reply_in(error)) is None:
             raise
         return raised
     finally:

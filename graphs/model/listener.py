@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -44,6 +44,7 @@ class Listener(BaseCallbackHandler):
         self, most_chars: int, patience: float | None, on_text: Callable[[str], None] | None
     ) -> None:
         self.is_open = True
+        self.has_hung_up = False
         self.model_name: str | None = None
         self.heard_at = time.monotonic()
         self._most_chars = most_chars
@@ -60,6 +61,10 @@ class Listener(BaseCallbackHandler):
         self._latest: dict[int, tuple[int, str | None]] = {}
         self._read_at = 0.0
 
+    def _hang_up(self) -> NoReturn:
+        self.has_hung_up = True
+        raise HangUp
+
     def timeout(self, own: float | None) -> float | None:
         """For a client that would wait `own` seconds for the server."""
         if self._patience is None:
@@ -70,13 +75,13 @@ class Listener(BaseCallbackHandler):
     def on_bytes(self, count: int) -> None:
         self._bytes += count
         if not self.is_open or self._bytes > _MOST_BYTES:
-            raise HangUp
+            self._hang_up()
 
     def on_chat_model_start(
         self, *args: Any, metadata: dict[str, Any] | None = None, **kwargs: Any
     ) -> None:
         if not self.is_open:
-            raise HangUp
+            self._hang_up()
         self.model_name = (metadata or {}).get("ls_model_name")
         self.heard_at = time.monotonic()
         self._begin()
@@ -91,7 +96,7 @@ class Listener(BaseCallbackHandler):
             index = object() if piece["index"] is None else self._renumber(piece)
             self._calls.setdefault(index, []).append(piece["args"] or "")
         if not self.is_open or self.chars > self._most_chars:
-            raise HangUp
+            self._hang_up()
         if self._on_text and text and (self.chars < _SHORT_REPLY_CHARS or now >= self._read_at):
             self._on_text("".join(self._pieces))
             self._read_at = time.monotonic() + (time.monotonic() - now) * _REST_AFTER_READING

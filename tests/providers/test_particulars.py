@@ -309,7 +309,7 @@ def test_a_summary_is_not_cached():
     with Anthropic("word " * 400) as server:
         budget = Budget(context_window=1500)
         agent = create_agent(server.client(), budget=budget, checkpointer=InMemorySaver())
-        for _ in range(3):
+        for _ in range(5):
             agent.invoke("Go on.", THREAD)
     sent = list(map(json.dumps, server.bodies))
     assert {("Update the notes" in each, "ephemeral" in each) for each in sent} == {

@@ -30,8 +30,11 @@ class Gemini(Provider):
         "bad_key": "api_key_invalid|api key not valid",
         "quota": r"quotaid\W+\w*perday",
     }
-    # aiohttp's, and the SDK's own for a body that is not JSON
-    connection_errors = ("ClientConnectionError", "ClientPayloadError", "UnknownApiResponseError")
+    # Async calls use aiohttp if it is installed, and there we see no status.
+    connection_errors = (
+        *("ClientConnectionError", "ClientPayloadError"),
+        *("JSONDecodeError", "UnknownApiResponseError"),
+    )
     limit_names = ("max_output_tokens",)
     always_names_ending = True
     needs_thinking_back = True
