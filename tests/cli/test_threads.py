@@ -11,6 +11,8 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from reactgraph import create_agent
+from reactgraph.cli.session.pauses import Decider
+from reactgraph.cli.session.turns import Session
 from reactgraph.cli.storage.database import open_database
 from reactgraph.cli.storage.threads import SavedThreads
 from reactgraph.testing import ScriptedModel, call
@@ -239,3 +241,23 @@ def test_chat_shows_its_cost_and_every_turn(cli, serve, folder):
     for page in ("chat.html", "t.html"):
         text = (folder / page).read_text()
         assert all(each in text for each in ("Sum?", "Adding.", "Five", "Thanks", "Bye"))
+
+
+def _another_turn():
+    with SqliteSaver.from_conn_string("data/threads.db") as saver:
+        agent = create_agent(ScriptedModel(["Not yours"]), checkpointer=saver)
+        agent.invoke("Other", {"configurable": {"thread_id": "t"}})
+
+
+def test_a_command_prints_its_own_answer_when_the_next_one_is_quick(cli, serve, monkeypatch):
+    advance = Session._advance
+    monkeypatch.setattr(Session, "_advance", lambda *args: (advance(*args), _another_turn()))
+    end = cli("ask", "Hi", *serve(answer("Mine")).flags, "-t", "none", "--thread", "t")
+    assert (end.status, end.out) == (0, "Mine\n")
+
+
+def test_an_approval_that_comes_after_another_turn_runs_nothing(cli, serve, refunds, monkeypatch):
+    monkeypatch.setattr(Decider, "_ask", lambda *_: _another_turn() or "y")
+    flags = (*serve(use("refund", order=7)).flags, "-t", "shop.py", "--approve", "refund", "-q")
+    end = cli("ask", "Refund", *flags, "--thread", "t")
+    assert (end.status, refunds()) == (1, []) and "Another command" in end.error

@@ -53,13 +53,12 @@ def ask_command(
     """
     check_output_file("--record", record)
     check_distinct({"--html": output.html, "--record": record, "--db": db})
-    typed, piped = _read_question(question or [])
-    text = "\n\n".join(filter(None, (typed, piped)))
-    if not text:
-        raise UsageError("The question is empty. Give a QUESTION, or pipe one in.")
     if not (thread or record or output.html):
         require_reader()
-    with page_on_failure(output, text):
+    with page_on_failure(output, " ".join(question or ())):
+        typed, piped = _read_question(question or [])
+        if not (text := "\n\n".join(filter(None, (typed, piped)))):
+            raise UsageError("The question is empty. Give a QUESTION, or pipe one in.")
         from reactgraph.cli.session.opening import open_session
         from reactgraph.cli.session.pauses import Decider
 

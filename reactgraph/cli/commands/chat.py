@@ -70,6 +70,7 @@ def _read_script(session: "Session") -> int:
 
 def _converse(session: "Session") -> int:
     say(f"Thread: {session.thread}. {_HELP}")
+    session.way_on = "/resume"
     if session.is_unfinished():
         say("The last question is unfinished. Type /resume, or a new message to cancel it.")
     while (line := _prompt()) is not None and not _is_goodbye(line):

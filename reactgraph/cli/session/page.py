@@ -28,9 +28,9 @@ def page_on_failure(output: OutputOptions, question: str | None = None) -> Itera
         raise
     except BaseException as error:
         if output.html and _version(output) == before:
-            from reactgraph.trace import Trace
+            with suppress(Exception):  # the first error is the one to report
+                from reactgraph.trace import Trace
 
-            with suppress(OSError):  # the first error is the one to report
                 save_page(Trace([], question=question, error=as_shown(error)), output)
         raise
 

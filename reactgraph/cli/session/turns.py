@@ -26,6 +26,8 @@ from reactgraph.cli.storage.thread_options import may_hold_secret
 from reactgraph.trace import Trace
 from reactgraph.trace.terminal import StepPrinter
 
+_TAKEN_OVER = "Another command has gone on with this thread, so this one ran nothing more."
+
 
 class _OnStart(BaseCallbackHandler):
     """A graph reports its start once it holds the thread, and before it saves anything."""
@@ -47,12 +49,14 @@ class _Turn:
         question: None for a turn that is resumed.
         has_begun: The thread was free.
         is_saved: The thread's state is this turn's, and no longer the one before.
+        result: Its last state, once it has ended. The thread may by then be another command's.
     """
 
     question: str | None
     printer: StepPrinter
     has_begun: bool = False
     is_saved: bool = False
+    result: dict[str, Any] | None = None
 
 
 @dataclass
@@ -62,6 +66,7 @@ class Session:
         thread: None for a run that is not saved.
         db: `--db`, as it was typed.
         remember: Saves the options with the thread.
+        way_on: How to go on after a failure, where that is not by another command.
     """
 
     agent: Graph
@@ -74,6 +79,7 @@ class Session:
     remember: Callable[[], None] | None = None
     recorder: CommandRecorder | None = None
     page_has_all_turns: bool = False
+    way_on: str | None = None
     has_run: bool = False
 
     def state(self) -> StateSnapshot:
@@ -105,6 +111,8 @@ class Session:
         try:
             for given in inputs:
                 self._advance(turn, given)
+                if turn.result:
+                    break
         except ThreadBusyError as error:
             raise RefusedError(describe(error)) from error
         except KeyboardInterrupt as error:
@@ -129,10 +137,11 @@ class Session:
                 self._explain(pauses)
                 return
             yield Command(resume=answers)
+        raise RefusedError(_TAKEN_OVER)  # the turn has neither ended nor paused
 
     def _advance(self, turn: _Turn, given: Any) -> None:
         """Run until the end or the next pause, and show the steps."""
-        callbacks = [_OnStart(lambda: self._begin(turn)), *filter(None, [self.recorder])]
+        callbacks = [_OnStart(lambda: self._begin(turn, given)), *filter(None, [self.recorder])]
         config: RunnableConfig = {**self.config, "callbacks": callbacks}
 
         async def stream() -> None:
@@ -140,14 +149,20 @@ class Session:
             async with aclosing(run):
                 async for mode, event in run:
                     turn.is_saved = self.has_run = True
-                    if mode == "custom" and not self.output.quiet:
+                    if mode == "values":
+                        turn.result = event if event.get("stop_reason") else None
+                    elif not self.output.quiet:
                         turn.printer.show(event)
 
         with redirect_stdout(sys.stderr):  # what a tool prints is no part of the answer
             wait_for(stream())
 
-    def _begin(self, turn: _Turn) -> None:
+    def _begin(self, turn: _Turn, given: Any) -> None:
         """Every change starts here, so a command that finds the thread busy makes none."""
+        if isinstance(given, Command) and self.thread:  # a paused thread is not held
+            waiting = {pause.id for pause in self.state().interrupts}
+            if not waiting.issuperset(given.resume or ()):
+                raise RefusedError(_TAKEN_OVER)
         if turn.has_begun:
             return
         turn.has_begun = True
@@ -160,7 +175,7 @@ class Session:
             say("The last question was left unfinished. Its waiting calls are cancelled.")
 
     def _show_result(self, turn: _Turn) -> int:
-        trace = self._trace()
+        trace = self._trace(turn)
         if trace.stop_reason and (trace.stop_reason != "answered" or not self.output.quiet):
             turn.printer.show_summary(trace.summary())
         try:
@@ -177,21 +192,22 @@ class Session:
             return
         trace = Trace([], question=turn.question, error=as_shown(error))
         with suppress(Exception):  # the first error is the one to report
-            trace = self._trace(error) if turn.is_saved else trace
+            trace = self._trace(turn, error) if turn.is_saved else trace
         with suppress(OSError):
             save_page(trace, self.output)
 
-    def _trace(self, error: BaseException | None = None) -> Trace:
+    def _trace(self, turn: _Turn, error: BaseException | None = None) -> Trace:
         return Trace(
-            self.state(),
+            turn.result or self.state(),
             thoughts=self.output.thought_view,
             error=error and as_shown(error),
             all_turns=self.page_has_all_turns and bool(self.output.html),
         )
 
     def _way_on(self, turn: _Turn) -> str:
-        is_kept = self.thread and turn.is_saved
-        return f" To go on: {self.command('threads', 'resume')}" if is_kept else ""
+        if not (self.thread and turn.is_saved):
+            return ""
+        return f" To go on: {self.way_on or self.command('threads', 'resume')}"
 
     def _explain(self, pauses: Sequence[Interrupt]) -> None:
         for pause in pauses:
