@@ -246,7 +246,7 @@ def test_the_default_model_is_fetched_only_by_a_run(client, thread, folder):
     assert "SmolLM2" not in (folder / "log").read_text()
     parts = client.runs.stream(thread, "agent", input=ask("Hi"))
     [error] = [part.data for part in parts if part.event == "error"]
-    assert error["error"] == "OSError"  # the server is offline and has no weights
+    assert error["error"] == "HubError"  # the server is offline and has no weights
     assert "Cannot download HuggingFaceTB/SmolLM2" in (folder / "log").read_text()
 
 
