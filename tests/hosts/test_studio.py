@@ -243,11 +243,11 @@ def test_events_mode(client, thread):
 
 def test_the_default_model_is_fetched_only_by_a_run(client, thread, folder):
     pytest.importorskip("xllamacpp")
-    assert "SmolLM2" not in (folder / "log").read_text()
+    assert "SmolLM3" not in (folder / "log").read_text()
     parts = client.runs.stream(thread, "agent", input=ask("Hi"))
     [error] = [part.data for part in parts if part.event == "error"]
     assert error["error"] == "HubError"  # the server is offline and has no weights
-    assert "Cannot download HuggingFaceTB/SmolLM2" in (folder / "log").read_text()
+    assert "Cannot download HuggingFaceTB/SmolLM3" in (folder / "log").read_text()
 
 
 def test_remote_graph(url, thread):

@@ -1,11 +1,12 @@
 """The options and the user that a thread remembers."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, PutOp
 
 from reactgraph.cli.agents.user_code import split_reference
 from reactgraph.cli.errors import CommandError, UsageError
@@ -15,6 +16,7 @@ from reactgraph.cli.options.agent import AgentOptions
 OPTIONS_FORMAT = 1
 
 _NAMESPACE = ("reactgraph", "threads")
+_DELETED_AT_ONCE = 500  # a statement takes only so many parameters
 _NEVER_SAVED = {"allow", "given"}
 # Typing the first of these discards what was saved for the others.
 _DEPENDENT = {
@@ -66,8 +68,10 @@ def save_options(store: BaseStore, thread_id: str, options: AgentOptions, user: 
     store.put(_NAMESPACE, thread_id, record)
 
 
-def delete_options(store: BaseStore, thread_id: str) -> None:
-    store.delete(_NAMESPACE, thread_id)
+def delete_options(store: BaseStore, thread_ids: Sequence[str]) -> None:
+    for start in range(0, len(thread_ids), _DELETED_AT_ONCE):
+        chosen = thread_ids[start : start + _DELETED_AT_ONCE]
+        store.batch([PutOp(_NAMESPACE, thread_id, None) for thread_id in chosen])
 
 
 def _record(store: BaseStore, thread_id: str) -> dict[str, Any]:

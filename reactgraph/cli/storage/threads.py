@@ -79,7 +79,11 @@ class SavedThreads:
 
     def delete(self, thread_ids: Sequence[str]) -> None:
         """In this order, a thread that a failure leaves behind still has its guards."""
+
+        async def delete_checkpoints() -> None:
+            for thread_id in thread_ids:
+                await self._database.checkpointer.adelete_thread(thread_id)
+
         Lessons.delete_threads(self._database.store, thread_ids)
-        for thread_id in thread_ids:
-            wait_for(self._database.checkpointer.adelete_thread(thread_id))
-            delete_options(self._database.store, thread_id)
+        wait_for(delete_checkpoints())
+        delete_options(self._database.store, thread_ids)
