@@ -53,7 +53,7 @@ def map_choices(model: Any, change: Callable[[Model], Model]) -> Model:
 
 
 def own_retries(client: Any) -> int | None:
-    given = client.max_retries if "max_retries" in client.model_fields_set else None
+    given: int | None = client.max_retries if "max_retries" in client.model_fields_set else None
     return given or vars(client).get(OWN_RETRIES)
 
 

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from reactgraph.graphs.model.providers import internals
 
 
-class ChatCompatible(internals.ForOtherServers, ChatOpenAI):  # type: ignore[misc]
+class ChatCompatible(internals.ForOtherServers, ChatOpenAI):
     """The client behind `--base-url`."""
 
     @classmethod

@@ -10,6 +10,8 @@ from reactgraph.graphs.model.providers.mistral import Mistral
 from reactgraph.graphs.model.providers.ollama import Ollama
 from reactgraph.graphs.model.providers.openai import Azure, Compatible, DeepSeek, OpenAI
 
+__all__ = ["PROVIDERS", "Provider", "provider_named", "provider_of", "stand_in_for"]
+
 # Those with a default model are tried in this order when the user names none.
 PROVIDERS: tuple[type[Provider], ...] = (
     OpenAI,

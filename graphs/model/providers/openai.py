@@ -26,8 +26,8 @@ class OpenAI(Provider):
     name = "openai"
     client_class = "langchain_openai.BaseChatOpenAI"
     llm_type = "openai-chat"
-    keys = ("OPENAI_API_KEY",)
-    default_model = "gpt-5.4-mini"
+    keys: ClassVar[tuple[str, ...]] = ("OPENAI_API_KEY",)
+    default_model: ClassVar[str | None] = "gpt-5.4-mini"
     endings: ClassVar[Endings] = {
         **dict.fromkeys(("length", "max_output_tokens"), "cut_off"),
         "content_filter": "filtered",
@@ -78,8 +78,9 @@ class OpenAI(Provider):
                 update[root] = sdk.with_options(max_retries=0)
                 update[completions] = update[root].chat.completions
         copy = self.client.model_copy(update=update)
-        if type(copy).__name__ in ("ChatOpenAI", "ChatDeepSeek"):
-            object.__setattr__(copy, "__class__", internals.keeping_fields(type(copy)))
+        chat_class: type = type(copy)
+        if chat_class.__name__ in ("ChatOpenAI", "ChatDeepSeek"):
+            object.__setattr__(copy, "__class__", internals.keeping_fields(chat_class))
         return copy
 
     def http_clients(self) -> list[Any]:
