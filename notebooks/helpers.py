@@ -1,4 +1,4 @@
-"""What the notebooks share: a model that replays or records, and a picture of the graph."""
+"""What the notebooks share: a recorded or a live model, and a picture of the graph."""
 
 import os
 from pathlib import Path
@@ -6,41 +6,46 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from reactgraph.models import load_model
-from reactgraph.trace.recording import Recorder, Recording
+from reactgraph.trace.recording import Recording, ReplayError
 
 RECORDINGS = Path(__file__).parent / "recordings"
-LIVE = "REACTGRAPH_NOTEBOOKS_LIVE"
 
 
-class SavingRecorder(Recorder):
-    def __init__(self, model, path):
-        super().__init__(model)
-        self.path = path
+class NotRecorded(ReplayError):
+    def __str__(self):
+        return 'This needs a live model: set live="local" in the first cell, and run all cells.'
 
-    def on_llm_end(self, *args, **kwargs):
-        super().on_llm_end(*args, **kwargs)
-        self.save(self.path)
+    def _render_traceback_(self):
+        """IPython shows these lines in place of a traceback."""
+        return [str(self)]
 
 
-def notebook_model(name):
-    """The local model's recorded replies, or the model itself when LIVE is 1."""
-    path = RECORDINGS / f"{name}.json"
-    if os.environ.get(LIVE) != "1":
-        model = Recording.load(path).model()
-        print(f"Replaying {model.model_name} from recordings/{path.name}; tools run for real.")
-        print(f"To ask anything else, set {LIVE}=1 and run this cell again.")
-        return model
-    model = load_model("local")
-    model.max_tokens = 160  # a small model rambles, and each token takes time on a CPU
-    model.callbacks = [SavingRecorder(model, path)]
-    print(f"Running {model.model} live, and recording it in recordings/{path.name}.")
+def notebook_model(name, live=None):
+    """The model `live`, which is a name or a chat model. With none, the recorded replies."""
+    if live is None and os.environ.get("REACTGRAPH_NOTEBOOKS_LIVE") == "1":
+        live = "local"
+    if live is not None:
+        print("Running a live model.")
+        return load_model(live) if isinstance(live, str) else live
+
+    model = Recording.load(RECORDINGS / f"{name}.json").model(repeat=True)
+    (recorded_reply,) = model.replies
+
+    def reply(request):
+        try:
+            return recorded_reply(request)
+        except ReplayError as error:
+            raise NotRecorded from error
+
+    model.replies = [reply]
+    print(f"Replaying the replies of {model.model_name}. Everything else runs for real.")
     return model
 
 
 def draw_graph(agent):
     """Draw with no network. Choices are dashed; edges that go back run below."""
     graph = agent.get_graph()
-    names = [*(name for name in graph.nodes if name != "__end__"), "__end__"]
+    names = sorted(graph.nodes, key=lambda name: (name == "__end__", name == "finish"))
     _, axes = plt.subplots(figsize=(1.35 * len(names), 2.8))
     axes.set(xlim=(-0.5, len(names) - 0.5), ylim=(-1, 1))
     axes.axis("off")

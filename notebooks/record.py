@@ -1,10 +1,10 @@
-"""Run the notebooks on the local model, and save their recordings and outputs.
+"""Save the notebooks' recordings and outputs. Nothing else writes the recordings.
 
-    python notebooks/record.py [NOTEBOOK ...]
-
-Each runs in a scratch folder, live and then by replay. Nothing is replaced unless both succeed.
+A notebook that no longer replays is recorded on the local model, in a scratch folder. Its saved
+outputs are those of a replay, and nothing is replaced unless that succeeds.
 """
 
+import argparse
 import os
 import shutil
 import sys
@@ -14,16 +14,43 @@ from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+
+from reactgraph.files.writing import write_text
 
 HERE = Path(__file__).resolve().parent
 
+START_RECORDING = """
+import helpers
+from reactgraph.models import ChatLocal
+from reactgraph.trace.recording import Recorder
 
-def execute(path, folder, *, live):
-    notebook = nbformat.read(path, as_version=4)
+_model = ChatLocal(threads={threads})
+_recorder = Recorder(_model)
+_model.callbacks = [_recorder]
+helpers.notebook_model = lambda name, live=None: _model
+"""
+
+
+def execute(notebook, folder):
     client = NotebookClient(
         notebook, timeout=None, record_timing=False, resources={"metadata": {"path": str(folder)}}
     )
-    return client.execute(env={**os.environ, "REACTGRAPH_NOTEBOOKS_LIVE": "1" if live else "0"})
+    return client.execute(env={**os.environ, "REACTGRAPH_NOTEBOOKS_LIVE": "0"})
+
+
+def replay(path, folder):
+    return execute(nbformat.read(path, as_version=4), folder)
+
+
+def record(path, folder, threads):
+    notebook = nbformat.read(path, as_version=4)
+    first, last = START_RECORDING.format(threads=threads), "_recorder.save({!r})"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(first))
+    notebook.cells.append(nbformat.v4.new_code_cell(last.format(f"recordings/{path.stem}.json")))
+    started = time.monotonic()
+    execute(notebook, folder)
+    print(f"{path.name}: recorded in {time.monotonic() - started:.0f} s.", flush=True)
 
 
 def drop_machine_details(notebook):
@@ -34,26 +61,39 @@ def drop_machine_details(notebook):
             cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr"]
 
 
-def record(path):
+def refresh(path, *, again, threads):
+    recording = Path("recordings", f"{path.stem}.json")
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copy(HERE / "helpers.py", scratch)
-        started = time.monotonic()
-        notebook = execute(path, scratch, live=True)
-        seconds = time.monotonic() - started
-        execute(path, scratch, live=False)
+        shutil.copytree(HERE / "recordings", Path(scratch, "recordings"))
+        notebook = None
+        if not again and (HERE / recording).exists():
+            try:
+                notebook = replay(path, scratch)
+            except CellExecutionError as error:
+                if error.ename != "NotRecorded":
+                    raise
+        if notebook is None:
+            record(path, scratch, threads)
+            notebook = replay(path, scratch)
         drop_machine_details(notebook)
-        recordings = Path(scratch, "recordings")
-        saved = nbformat.writes(notebook) + "".join(
-            each.read_text("utf-8") for each in recordings.iterdir()
-        )
-        for folder in (scratch, HERE.parent, sys.prefix, Path.home()):
-            if f"{folder}{os.sep}" in saved:
-                sys.exit(f"{path.name} was not saved: its output names {folder}.")
-        shutil.copytree(recordings, HERE / "recordings", dirs_exist_ok=True)
-    nbformat.write(notebook, path)
-    print(f"{path.name}: {seconds:.0f} s live, and it replays.", flush=True)
+        files = {
+            HERE / recording: (scratch / recording).read_text("utf-8"),
+            path: nbformat.writes(notebook) + "\n",
+        }
+    for folder in (scratch, HERE.parent, sys.prefix, Path.home()):
+        if any(f"{folder}{os.sep}" in text for text in files.values()):
+            sys.exit(f"{path.name} was not saved: its output names {folder}.")
+    for file, text in files.items():
+        write_text(file, text)
+    print(f"{path.name}: saved. Check that its text still matches its outputs.", flush=True)
 
 
 if __name__ == "__main__":
-    for path in [Path(name) for name in sys.argv[1:]] or sorted(HERE.glob("*.ipynb")):
-        record(path)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("notebooks", nargs="*", type=Path, help="all of them by default")
+    parser.add_argument("--again", action="store_true", help="record even those that replay")
+    parser.add_argument("--threads", type=int, help="for the model; all cores by default")
+    options = parser.parse_args()
+    for path in options.notebooks or sorted(HERE.glob("*.ipynb")):
+        refresh(path, again=options.again, threads=options.threads)

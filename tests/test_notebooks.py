@@ -1,13 +1,24 @@
 import os
+import re
 from pathlib import Path
 
 import nbformat
 import pytest
+from jupyter_client import KernelManager
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+# For each notebook, words of a question and what a learner might write instead.
+CHANGES = [
+    ("What is 1234", "What is 4321"),
+    ("Order 12", "Order 13"),
+    ("Write a Python", "Write a short Python"),
+    ("do 7 pens", "do 8 pens"),
+    ("ticket 7?", "ticket 9?"),
+]
+NAMES = [path.stem for path in NOTEBOOKS]
 
 IN_A_KERNEL = """
 import asyncio
@@ -28,41 +39,91 @@ print(agent.invoke("Q")["messages"][2].text)
 """
 
 
-def execute(notebook, client=NotebookClient):
-    resources = {"metadata": {"path": str(FOLDER)}}
+@pytest.fixture(scope="module")
+def execute():
+    """Runs cells in an empty namespace. They share a kernel, whose imports are slow."""
+    manager = KernelManager(client_class="jupyter_client.asynchronous.AsyncKernelClient")
     environment = {**os.environ, "REACTGRAPH_NOTEBOOKS_LIVE": "0", "HF_HUB_OFFLINE": "1"}
-    return client(notebook, timeout=100, resources=resources).execute(env=environment)
+    manager.start_kernel(cwd=FOLDER, env=environment)
+
+    def execute(sources, client=NotebookClient):
+        notebook = new_notebook(cells=list(map(new_code_cell, ["%reset -f", *sources])))
+        running = client(notebook, km=manager, timeout=100, allow_errors=True)
+        try:
+            return running.execute().cells[1:]
+        finally:
+            running.kc.stop_channels()
+
+    yield execute
+    manager.shutdown_kernel(now=True)
 
 
-def outputs(notebook):
-    return [output for cell in notebook.cells for output in cell.get("outputs", ())]
+def code_cells(path):
+    return [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
 
 
-def printed(notebook):
-    return "".join(each.text for each in outputs(notebook) if each.get("name") == "stdout")
+def outputs(cells, kind):
+    return [output for cell in cells for output in cell.outputs if output.output_type == kind]
 
 
-def test_there_are_four_notebooks():
-    assert len(NOTEBOOKS) == 4
+def errors(cells):
+    return [(each.ename, each.evalue) for each in outputs(cells, "error")]
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_replays_to_its_saved_output(path):
-    saved = nbformat.read(path, as_version=4)
-    assert outputs(saved), "Record it: python notebooks/record.py"
-    replayed = execute(nbformat.read(path, as_version=4))
-    announcement, _hint, *lines = printed(replayed).splitlines()
-    assert announcement.startswith("Replaying")
-    assert lines == printed(saved).splitlines()[1:]
+def printed(cells):
+    return "".join(each.text for each in outputs(cells, "stream") if each.name == "stdout")
 
 
-def test_in_a_kernel_sync_calls_run_async_tools_and_traces_update_in_place():
+def traces(cells):
+    """The text of each trace, without its times."""
+    shown = outputs(cells, "display_data") + outputs(cells, "execute_result")
+    pages = [each.data["text/html"] for each in shown if "text/html" in each.data]
+    texts = [re.sub(r"(?s)<style.*?</style>|<[^>]+>", " ", page) for page in pages]
+    return [re.sub(r"[\d.,]+ m?s\b", "", text).split() for text in texts]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=NAMES)
+def test_a_notebook_replays_to_its_saved_output_and_again_in_another_order(execute, path):
+    saved = code_cells(path)
+    sources = [cell.source for cell in saved]
+    cells = execute([*sources, *sources[:0:-1]])
+    assert errors(cells) == [], "If the prompts changed: python notebooks/record.py"
+    first = cells[: len(saved)]
+    assert printed(first).startswith("Replaying")
+    assert (printed(first), traces(first)) == (printed(saved), traces(saved))
+
+
+@pytest.mark.parametrize(("path", "change"), [*zip(NOTEBOOKS, CHANGES, strict=True)], ids=NAMES)
+def test_a_changed_question_gets_one_line_and_the_old_one_still_works(execute, path, change):
+    sources = [cell.source for cell in code_cells(path)]
+    index = next(index for index, source in enumerate(sources) if change[0] in source)
+    *_, changed, restored = execute(
+        [*sources[:index], sources[index].replace(*change), sources[index]]
+    )
+    (error,) = outputs([changed], "error")
+    (line,) = error.traceback
+    assert 'live="local"' in line and "\n" not in line
+    assert errors([restored]) == []
+
+
+def test_a_live_model_answers_a_new_question_and_leaves_the_recordings_alone(execute):
+    before = {file: file.read_bytes() for file in (FOLDER / "recordings").iterdir()}
+    sources = [
+        cell.source.replace("live=None", 'live=ScriptedModel("Many.")').replace(*CHANGES[0])
+        for cell in code_cells(NOTEBOOKS[0])
+    ]
+    cells = execute(["from reactgraph.testing import ScriptedModel", *sources])
+    assert errors(cells) == [] and re.search("answer: +Many.", printed(cells))
+    assert {file: file.read_bytes() for file in (FOLDER / "recordings").iterdir()} == before
+
+
+def test_in_a_kernel_sync_calls_run_async_tools_and_traces_update_in_place(execute):
     frames = {}
 
     class Watching(NotebookClient):
         def process_message(self, message, cell, index):
             if message["msg_type"] in ("display_data", "update_display_data"):
-                frames.setdefault(index, []).append(message["content"]["data"]["text/html"])
+                frames.setdefault(index - 1, []).append(message["content"]["data"]["text/html"])
             return super().process_message(message, cell, index)
 
     sources = [
@@ -70,10 +131,10 @@ def test_in_a_kernel_sync_calls_run_async_tools_and_traces_update_in_place():
         'r = watch(agent, "Q")',
         'r = await awatch(agent, "Q", thoughts="hidden")',
     ]
-    notebook = execute(new_notebook(cells=list(map(new_code_cell, sources))), Watching)
-    assert printed(notebook) == "42\n"
+    cells = execute(sources, Watching)
+    assert printed(cells) == "42\n"
     for index in (1, 2):
-        (output,) = notebook.cells[index].outputs
+        (output,) = cells[index].outputs
         final = output.data["text/html"]
         assert "Answered" in final and "It is 42." in final and final.count("double(") == 1
         assert any("Running" in f and "double(" in f and "It is" not in f for f in frames[index])
