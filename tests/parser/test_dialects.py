@@ -253,6 +253,7 @@ def test_wrapping_fence_is_dropped_and_inner_fence_kept():
     "prose",
     [
         "Models put reasoning between <think> and </think> tags.",
+        "Write <thinking>your notes</thinking> before the result.",
         "Qwen wraps calls in <tool_call> tags.",
         f"It writes `<tool_call>{BLOB}</tool_call>` for that.",
         "Finish(answer) is the call that ends a run.",

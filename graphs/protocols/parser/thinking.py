@@ -23,7 +23,8 @@ _THINK_TAG = re.compile(
     rf"(?=<[/|\w]|\[/?T)(?<![\\`\"'])(?:({THINK_END})|{THINK_START})", re.IGNORECASE
 )
 _ESCAPED_END = re.compile(rf"(?=[\\<\[])(?<!\\)(\\*+)({THINK_END})", re.IGNORECASE)
-_MENTION = re.compile(r" (?!\s)|[.,;)`]")
+# The sentence goes on after the tag, or after a short pair of them.
+_MENTION = re.compile(r" (?!\s)|[.,;)`]|(?:[^<\n]{1,80}+</\w{1,20}+>)(?: [a-z]|[.,;)`])")
 _END_TOKENS = (
     "<|return|>",
     "<|end|>",
