@@ -29,6 +29,8 @@ _LONGEST_RETRY_WAIT = 120
 _LONGEST_REPLY_CHARS = 2_000_000
 _MOST_CHARS_A_TOKEN = 8
 _MOST_PAUSES = 10
+# The metadata says the same to AG-UI, which reads events and not the "messages" stream.
+_UNSTREAMED: RunnableConfig = {"tags": [TAG_NOSTREAM], "metadata": {"emit-messages": False}}
 
 
 async def call_model(runtime: NodeRuntime, request: Request) -> AIMessage:
@@ -123,7 +125,7 @@ def _listener(runtime: NodeRuntime, request: Request, most_tokens: int | None) -
 async def _send(
     runtime: NodeRuntime, request: Request, outgoing: Outgoing, listener: Listener | None
 ) -> AIMessage:
-    extra: RunnableConfig = {} if request.is_readable else {"tags": [TAG_NOSTREAM]}
+    extra: RunnableConfig = {} if request.is_readable else _UNSTREAMED.copy()
     if listener:
         extra["callbacks"] = [listener]
     config = merge_configs(request.config, extra) if extra else request.config

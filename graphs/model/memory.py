@@ -1,6 +1,7 @@
 """Make room in the prompt. Turns that leave it are summed up first."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from langchain_core.messages import BaseMessage
@@ -19,6 +20,7 @@ Ask = Callable[[str], Awaitable[str]]
 
 _RESULT_CHARS = 600
 _MOST_SUMMARY_CALLS = 8
+_FULLEST_REQUEST = 0.95  # of the window, with the summary that it asks for
 # Of the room that there is after a summary: the latest turns, word for word, and the summary.
 _RECENT_SHARE = 0.25
 # Every later request pays for the latest turns again, so a large window keeps a smaller share.
@@ -70,7 +72,10 @@ async def _sum_up(runtime: NodeRuntime, prompt: Prompt, tokens: int, ask: Ask) -
     room = max(min(int(tokens * _SUMMARY_SHARE), _LONGEST_SUMMARY_TOKENS), 100)
     turns = sum(map(is_from_user, leaving))
     try:
-        for part in _parts(leaving, tokens):
+        lines = _lines(leaving, tokens)
+        while lines:
+            fits = (runtime.meter.window or 0) * _FULLEST_REQUEST - room - estimate_text(summary)
+            part = _take(lines, max(fits, tokens))
             request = runtime.fill("summarise", summary=summary or "-", turns=part, words=room // 2)
             if not (written := await ask(request)):
                 raise ValueError("The summary was empty.")
@@ -105,20 +110,21 @@ def _first_kept(shown: Sequence[BaseMessage], tokens: int) -> int:
     return start
 
 
-def _parts(messages: Sequence[BaseMessage], tokens: int) -> Iterator[str]:
-    """The messages as text, in as few parts as the window allows."""
+def _lines(messages: Sequence[BaseMessage], tokens: int) -> deque[str]:
+    """The messages as text, shortened if a few calls could not cover them."""
     lines = list(map(_line, messages))
     share = min(1.0, _MOST_SUMMARY_CALLS * tokens / sum(map(estimate_text, lines)))
+    return deque(
+        clip(line, max(int(len(line) * min(share, tokens / estimate_text(line))), 30))
+        for line in lines
+    )
+
+
+def _take(lines: deque[str], tokens: float) -> str:
     part: list[str] = []
-    size = 0
-    for line in lines:
-        line = clip(line, max(int(len(line) * min(share, tokens / estimate_text(line))), 30))
-        if part and size + estimate_text(line) > tokens * 1.25:
-            yield "\n".join(part)
-            part, size = [], 0
-        part.append(line)
-        size += estimate_text(line)
-    yield "\n".join(part)
+    while lines and ((tokens := tokens - estimate_text(lines[0])) >= 0 or not part):
+        part.append(lines.popleft())
+    return "\n".join(part)
 
 
 def _line(message: BaseMessage) -> str:

@@ -49,7 +49,7 @@ class ReplyReader:
     def read(self, reply: AIMessage, history: list[BaseMessage]) -> tuple[list[BaseMessage], Any]:
         """The messages to log, and the structured answer as the state holds it."""
         if (words := refusal(reply)) is not None:
-            return [_standard(reply, words, refused=True)], None
+            return [_standard(reply, reply.content or words, refused=True)], None
         reply, commentary = _without_commentary(reply)
         reading = self._protocol.review(self._protocol.read(reply), history)
         if (end := ending(reply)) in ("cut_off", "paused"):

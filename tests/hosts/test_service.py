@@ -1,5 +1,6 @@
 """examples/service.py, over HTTP on loopback."""
 
+import asyncio
 import json
 import runpy
 import socket
@@ -12,6 +13,7 @@ import pytest
 import uvicorn
 from langchain_core.messages import AIMessage
 
+from reactgraph import create_agent
 from reactgraph.testing import ScriptedModel, call
 
 SERVICE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "service.py"))
@@ -74,3 +76,13 @@ def test_a_quota_covers_all_of_a_users_threads_and_nobody_elses(post):
     assert [said(post("a", "hello", thread=name)) for name in "vwxyz"] == ["hello"] * 5
     assert "token budget" in said(post("a", "hello"))
     assert said(post("b", "hello")) == "hello"
+
+
+def test_a_raw_reply_is_marked_so_that_the_adapter_does_not_show_it():
+    agent = create_agent(ScriptedModel(["Final Answer: Hello."]), protocol="text")
+
+    async def marks():
+        events = agent.astream_events("Hi.", version="v2")
+        return [e["metadata"] async for e in events if e["event"] == "on_chat_model_start"]
+
+    assert [each["emit-messages"] for each in asyncio.run(marks())] == [False]
