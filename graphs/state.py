@@ -164,7 +164,7 @@ def starting_over(mode: Mode, view: View) -> dict[str, Any]:
 
 
 # Every checkpoint holds these two channels, so each is saved without what can be filled in again.
-_USUAL = {
+_USUAL: dict[str, Any] = {
     "budget": None,
     "user": None,
     "journal_at": None,
