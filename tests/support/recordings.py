@@ -1,0 +1,20 @@
+from langchain.agents import AgentState
+
+LONG_AGO = {"thread_id": "t", "today": "2020-02-03"}
+
+
+def essence(result):
+    kept = [{k: v for k, v in s.items() if k not in ("seconds", "id")} for s in result["steps"]]
+    return result["answer"], result["stop_reason"], result["usage"], kept
+
+
+class StatusError(Exception):
+    def __init__(self, status_code, message="no"):
+        super().__init__(message)
+        self.status_code = status_code
+        self.response = type("Response", (), {"headers": {"retry-after": "0"}})
+
+
+class Shopping(AgentState):
+    shop: str
+    basket: list[str]
