@@ -3,7 +3,7 @@
 200 turns in a window of 32,000 tokens, every other one with a tool call. A loopback server counts
 four characters as a token, and serves from its cache the longest run of whole messages with which
 an earlier request began, from 1,024 tokens up. Every summary that it writes has the same length.
-Exits with 1 unless 90% of our input is cached, we cost no more than LangChain's agent at gpt-4o's
+Exits with 1 unless 90% of our input is cached, we cost no more than LangChain's agent at both
 prices, and "Hello" with 80 tools takes under 2,000 tokens.
 """
 
@@ -160,7 +160,7 @@ def main() -> int:
     offered, searched = hello_tokens(search=False), hello_tokens(search=True)
     print(f'"Hello" with 80 tools: {offered:,} tokens, or {searched:,} with ToolSearchMiddleware')
     ours, theirs = bills["reactgraph"], bills["LangChain"]
-    is_cheaper = ours.cost("gpt-4o") <= theirs.cost("gpt-4o")
+    is_cheaper = all(ours.cost(model) <= theirs.cost(model) for model in PRICED_AS)
     is_cached = ours.bill["cached"] >= 0.9 * ours.bill["read"]
     return 0 if is_cheaper and is_cached and searched < 2000 else 1
 

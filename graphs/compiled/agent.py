@@ -54,9 +54,11 @@ class Agent(internals.CompiledGraph):
         try:
             bridge.run_sync(run.begin())
             chunks = cast(Generator[Any], super().stream(run.input, run.config, **run.kwargs))
+            # Named, or leaving the loop would close the chunks before the run is stopped.
+            heeded = run.heeding_ctrl_c(chunks)
             with closing(chunks):
                 try:
-                    for chunk in run.heeding_ctrl_c(chunks):
+                    for chunk in heeded:
                         yield from run.output.of(chunk)
                 except BaseException:
                     run.invocation.is_stopped = True  # or closing would wait for the model

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 
 import pytest
@@ -139,6 +140,13 @@ def test_a_sync_stream_ends_without_waiting_for_slow_work(way, where):
     over.set()
     result = agent.invoke(None, THREAD)
     assert (result["answer"], observations(result)) == ("Back.", ["Late."] * (where == "tool"))
+
+
+def test_closing_a_stream_does_not_wait_in_another_thread_either():
+    with ThreadPoolExecutor() as pool:
+        pool.submit(
+            test_a_sync_stream_ends_without_waiting_for_slow_work, "close", "model"
+        ).result()
 
 
 def test_secrets_reach_no_prompt_thread_or_page_and_ordinary_words_stay(monkeypatch):
