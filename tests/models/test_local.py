@@ -242,9 +242,7 @@ def test_follow_up_questions_belong_to_the_call(model):
 
 def test_the_engine_decodes_a_step_under_its_schema(model):
     schema = {"properties": {"room": {"enum": ["Azure"], "pattern": "(?i)a"}}, "required": ["room"]}
-    shape = step_format(
-        [ToolSpec("room_rate", "", schema)], {"const": "Hi"}, '"雨"', long_thought=False
-    )
+    shape = step_format([ToolSpec("room_rate", "", schema)], {"const": "Hi"}, long_thought=False)
     reply = model.invoke("Hi", response_format=shape, logit_bias={'",': 30}, max_tokens=80)
     step = json.loads(reply.text)
     assert list(step)[:3] == ["thought", "still_to_do", "action"]

@@ -91,7 +91,7 @@ def test_own_examples_replace_ours(tools):
 
 
 def test_a_reply_streams_without_its_step(tools):
-    agent = create_agent(Local([replies('Say "hi"\nto Kai', 'A "text": "')]), tools)
+    agent = create_agent(Local([replies('Say "hi"\nto Kai')]), tools)
     events = agent.stream("Hello", stream_mode="custom")
     assert "".join(e["text"] for e in events if e["type"] == "answer_delta") == 'Say "hi"\nto Kai'
 

@@ -26,5 +26,5 @@ def changes(name, *, told=True, **args):
     return _step(name, {"kind": "write", "intent": "order" if told else "question"}, args=args)
 
 
-def replies(text, user_wrote="Where is pk 71?"):
-    return _step("reply", {}, user_wrote=user_wrote, language="English", text=text)
+def replies(text):
+    return _step("reply", {}, language="English", text=text)

@@ -19,12 +19,12 @@ from reactgraph.graphs.protocols.parser import bind_call
 from reactgraph.graphs.protocols.step import Problem, Reading, Step
 from reactgraph.graphs.tokens import estimate_text, estimate_tokens
 
-_TEXT_BEGUN = re.compile(
-    rf'"action":\s*"{REPLY}",\s*(?:"(?:user_wrote|language)":\s*"(?:[^"\\]|\\.)*+",\s*)*"text":\s*"'
-)
+_TEXT_BEGUN = re.compile(rf'"action":\s*"{REPLY}",\s*(?:"language":\s*"[^"]*",\s*)?"text":\s*"')
 _EXAMPLE_STEP = re.compile(r'^(\{"thought".*)$', re.MULTILINE)
 _REMINDER_CHARS = 400
-_QUOTED_CHARS = 40
+# The examples' many languages tilt a reply's `language` away from English, by up to 3.5 logits
+# for an English request. For a request in another language, that language led by 4.7 or more.
+_LANGUAGE_BIAS = {"English": 4.0}
 # A message keeps the two parts of a thought as one line.
 _THEN = " Still to do: "
 _NOTHING = "nothing"
@@ -126,17 +126,14 @@ class LocalJsonProtocol(JsonProtocol):
     def arguments(self, history: list[BaseMessage], *, closing: bool) -> dict[str, Any]:
         stuck = stuck_tool(history)
         tools = [tool for tool in self.tools if not closing and tool.name != stuck]
-        instructions, undated = self._instructions, list(map(self._undated, history))
-        request = next((m.text for m in reversed(undated) if is_from_user(m)), "")
+        instructions = self._instructions
         return {
             "response_format": step_format(
-                tools,
-                instructions.answer_schema,
-                " ".join(request.split())[:_QUOTED_CHARS],
-                long_thought=instructions.choose_strategy,
+                tools, instructions.answer_schema, long_thought=instructions.choose_strategy
             ),
+            "logit_bias": _LANGUAGE_BIAS,
             "cache_prefix": self._fixed_messages,
-            "follow_up": veto_questions(instructions, undated),
+            "follow_up": veto_questions(instructions, list(map(self._undated, history))),
         }
 
     def _undated(self, message: BaseMessage) -> BaseMessage:

@@ -13,18 +13,15 @@ _SHAPE = ("type", "enum", "const", "required", "$ref")
 
 
 def step_format(
-    tools: Sequence[ToolSpec],
-    answer_schema: dict[str, Any] | None,
-    request: str,
-    *,
-    long_thought: bool,
+    tools: Sequence[ToolSpec], answer_schema: dict[str, Any] | None, *, long_thought: bool
 ) -> dict[str, Any]:
     """A `response_format` that allows a call to any of `tools`, and always a reply."""
     answer = dict(answer_schema or {"type": "string"})
     definitions = dict(answer.pop("$defs", {}))
-    # Unless it has just copied the request, the model often takes an example's language.
-    language = {"user_wrote": {"const": request}, "language": {"type": "string", "maxLength": 24}}
-    actions: list[dict[str, Any]] = [{"action": {"const": REPLY}, **language, "text": answer}]
+    language = {"type": "string", "maxLength": 24}
+    actions: list[dict[str, Any]] = [
+        {"action": {"const": REPLY}, "language": language, "text": answer}
+    ]
     for tool in tools:
         definitions |= {
             name: _shape(each) for name, each in tool.parameters.get("$defs", {}).items()
