@@ -15,8 +15,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from benchmarks.harness import ready_model
 from reactgraph import Budget, create_agent
 
-WINDOW = 4096
-TURNS_IN_A_BATCH = 8
+WINDOW = 5120
+TURNS_IN_A_BATCH = 52
 FACTS = [
     ("My dog is called Pimento.", "What is my dog called?", "Pimento"),
     ("My locker number is 4172.", "What is my locker number?", "4172"),

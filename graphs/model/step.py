@@ -95,7 +95,7 @@ async def next_step(
 
 
 async def fitting_prompt(runtime: NodeRuntime, reasoner: Reasoner, state: State) -> Prompt:
-    prompt, meter = reasoner.prompt(runtime, state), runtime.meter
+    prompt, meter = _with_pager(reasoner.prompt(runtime, state)), runtime.meter
     overhead = reasoner.overhead(prompt, state["turn"]["mode"])
     if share := meter.share_that_fits(prompt.tokens(overhead)):
         question = prompt.messages[question_index(prompt.messages) :][:1]
@@ -128,8 +128,10 @@ def _with_pager(prompt: Prompt) -> Prompt:
 async def _smaller(
     runtime: NodeRuntime, reasoner: Reasoner, state: State, prompt: Prompt, share: float
 ) -> Prompt:
-    overhead = reasoner.overhead(prompt, state["turn"]["mode"])
-    tokens = max(int((overhead + size_of(prompt)) * share) - overhead, 1)
+    mode = state["turn"]["mode"]
+    whole = int((reasoner.overhead(prompt, mode) + size_of(prompt)) * share)
+    paged = prompt.changed(paging=True) if prompt.pager else prompt  # the tool takes room too
+    tokens = max(whole - reasoner.overhead(paged, mode), 1)
     ask = partial(reasoner.ask, runtime, state, "summary")
     return await make_room(runtime, prompt, tokens, None if reasoner.middleware.summarises else ask)
 

@@ -9,6 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from reactgraph import Budget, ProviderError, create_agent
+from reactgraph.graphs.tokens import estimate_tokens
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import THREAD, both_ways, calls, invoke, observations, steps
@@ -141,3 +142,18 @@ def test_a_step_that_overflows_the_window_still_ends_in_an_answer(step, reason):
     model = overflowing(30_000, lambda r: "Done." if r.messages[-1].type == "tool" else step)
     result = create_agent(model, [echo]).invoke("Go.")
     assert result["stop_reason"] == reason and result["answer"]
+
+
+def test_the_tool_that_reads_on_is_counted_before_the_prompt_is_fitted():
+    class Local(ScriptedModel):  # any tool at all brings its long worked examples
+        @property
+        def _llm_type(self):
+            return "reactgraph-local"
+
+    model = Local("Fine.", repeat=True)
+    agent = create_agent(model, budget=Budget(context_window=5000), checkpointer=InMemorySaver())
+    turns = [("user", "Go on."), ("assistant", "word " * 100)] * 18
+    for _ in range(3):
+        agent.invoke({"messages": [*turns, ("user", "Thanks.")]}, THREAD)
+    assert sum(map(is_summary, model.requests)) >= 2
+    assert max(estimate_tokens(request.messages) for request in model.requests) < 5000

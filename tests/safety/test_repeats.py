@@ -38,7 +38,7 @@ def play(kind, replies, then=lambda: None, turns=1, **settings):
     return len(sent), result, model
 
 
-@pytest.mark.parametrize(("kind", "runs"), zip(KINDS, [1, 1, 3, 3], strict=True))
+@pytest.mark.parametrize(("kind", "runs"), [*zip(KINDS, [1, 1, 3, 3], strict=True)])
 def test_within_an_attempt(kind, runs):
     sent, result, _ = play(kind, [calls(MAIL, MAIL), call("mail", copies=1.0, to="ann"), "Done."])
     assert sent == result["usage"]["tool_calls"] == runs
@@ -46,7 +46,7 @@ def test_within_an_attempt(kind, runs):
     assert all("receipt-" in text for text in observations(result))
 
 
-@pytest.mark.parametrize(("kind", "runs"), zip(KINDS, [1, 1, 3, 2], strict=True))
+@pytest.mark.parametrize(("kind", "runs"), [*zip(KINDS, [1, 1, 3, 2], strict=True)])
 def test_in_a_later_attempt_that_asks_twice(kind, runs):
     replies = [MAIL, "Done.", "Be polite.", MAIL, MAIL, "Done, thanks."]
     sent, result, model = play(kind, replies, reflexion=Reflexion(lambda a: a.number == 2))
@@ -55,7 +55,7 @@ def test_in_a_later_attempt_that_asks_twice(kind, runs):
     assert '"to": "ann"' in model.requests[3].text and "receipt-1" in model.requests[3].text
 
 
-@pytest.mark.parametrize(("kind", "runs"), zip(KINDS, [1, 1, 2, 1], strict=True))
+@pytest.mark.parametrize(("kind", "runs"), [*zip(KINDS, [1, 1, 2, 1], strict=True)])
 @pytest.mark.parametrize("whose", ["the budget's", "its own"])
 def test_after_a_timeout(kind, runs, whose):
     over = threading.Event()
