@@ -23,7 +23,7 @@ _TEXT_BEGUN = re.compile(rf'"action":\s*"{REPLY}",\s*(?:"language":\s*"[^"]*",\s
 _EXAMPLE_STEP = re.compile(r'^(\{"thought".*)$', re.MULTILINE)
 _REMINDER_CHARS = 400
 # The examples' many languages tilt a reply's `language` away from English, by up to 3.5 logits
-# for an English request. For a request in another language, that language led by 4.7 or more.
+# for an English request. Another language mostly leads by more, but a mixed request may not.
 _LANGUAGE_BIAS = {"English": 4.0}
 # A message keeps the two parts of a thought as one line.
 _THEN = " Still to do: "
