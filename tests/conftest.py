@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,9 @@ os.environ.update(
     LANGCHAIN_TRACING_V2="false",
     HF_HUB_DISABLE_TELEMETRY="1",
 )
+
+# A shell starts its background jobs with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["support.postgres"]
 

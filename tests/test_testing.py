@@ -59,7 +59,9 @@ def test_stream_adds_up_to_the_reply():
     first, *rest = ScriptedModel([reply]).stream("?")
     whole = first + rest
     assert len(rest) > 2
-    assert (whole.text, whole.tool_calls) == (reply.text, reply.tool_calls)
+    [made] = whole.tool_calls
+    assert (whole.text, made["name"], made["args"]) == (reply.text, "add", {"a": 1, "b": 2})
+    assert made["id"]  # front ends show no streamed call without one
     assert whole.usage_metadata == reply.usage_metadata
 
 

@@ -25,6 +25,7 @@ from reactgraph.graphs.model.drafts import Draft, checksum
 from reactgraph.graphs.model.faults import RequestError
 from reactgraph.graphs.model.memory import make_room, shorten
 from reactgraph.graphs.model.offer import Offer
+from reactgraph.graphs.model.pricing import reported_tokens
 from reactgraph.graphs.model.reasoner import Reasoner
 from reactgraph.graphs.model.replies import ReplyReader
 from reactgraph.graphs.model.view import Prompt
@@ -239,7 +240,7 @@ class _Step:
                 siblings=self._siblings,
             ),
         )
-        self._tokens = (raw.usage_metadata["input_tokens"] if raw.usage_metadata else 0) or tokens
+        self._tokens = (used.input if (used := reported_tokens(raw)) else 0) or tokens
         is_lenient = bool(reasoner.middleware.hooks["wrap_tool_call"])
         reader = ReplyReader(offer, protocol, runtime.prompts, prompt.log, is_lenient=is_lenient)
         messages, saved = reader.read(raw, history)

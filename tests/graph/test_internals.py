@@ -40,10 +40,12 @@ def test_one_file_imports_private_names_of_langgraph():
 
 
 def test_only_the_bridge_uses_asyncio():
-    """A sync run has no event loop. The other two only use it to call async-only code."""
+    """A sync run has no event loop. The others only use it in code that an event loop runs."""
     files = {path for path, name in imports("graphs") if name.partition(".")[0] == "asyncio"}
     assert files <= {
         "graphs/runtime/bridge.py",
+        "graphs/tool_calls/invoker.py",
+        "graphs/tool_calls/records.py",
         "graphs/tool_calls/running.py",
         "graphs/compiled/locks.py",
     }

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 
 import pytest
+from langchain_core.caches import InMemoryCache
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_stream_writer
@@ -147,6 +148,11 @@ def test_closing_a_stream_does_not_wait_in_another_thread_either():
         pool.submit(
             test_a_sync_stream_ends_without_waiting_for_slow_work, "close", "model"
         ).result()
+
+
+def test_a_reply_from_the_models_own_cache_has_no_token_counts():
+    agent = create_agent(ScriptedModel(["Hello."], cache=InMemoryCache()))
+    assert [agent.invoke("Hi.")["answer"] for _ in range(2)] == ["Hello.", "Hello."]
 
 
 def test_secrets_reach_no_prompt_thread_or_page_and_ordinary_words_stay(monkeypatch):

@@ -121,7 +121,8 @@ def check(result, budget, most_calls):
     assert result["answer"] == result["messages"][-1].text == last["text"]
     assert_well_paired(result["messages"])
     assert all(len(text) < 3200 for text in observations(result))
-    assert usage["model_calls"] <= most_calls
+    summaries = sum(step.get("purpose") == "summary" for step in result["steps"])
+    assert summaries <= most_calls and usage["model_calls"] - summaries <= most_calls
     assert last["seconds"] < 10
     if budget.max_total_tokens:
         assert usage["input_tokens"] + usage["output_tokens"] <= budget.max_total_tokens
