@@ -69,7 +69,8 @@ class Budget:
     def price_of(self, model_name: str | None) -> Mapping[str, float] | None:
         """The user's own price for a model."""
         prices = self.prices or {}
-        return prices if _is_price(prices) else prices.get(model_name or "")
+        is_for_any_model = isinstance(prices.get("input"), int | float)
+        return prices if is_for_any_model else prices.get(model_name or "")
 
 
 def require_positive(name: str, value: object, *, whole: bool) -> None:
