@@ -84,6 +84,15 @@ def test_prompts_only_grow_and_the_cached_prefix_holds_nothing_of_the_users(tool
     assert "Serve Ada." in prompts[0][fixed]
 
 
+@pytest.mark.parametrize(("times", "is_repeated"), [(1, True), (40, False)])
+def test_a_short_system_prompt_follows_each_observation(tools, times, is_repeated):
+    rule = "Answer in one word. " * times
+    _, requests = run(tools, reads("parcel", parcel_id="PK-71"), system_prompt=rule)
+    observation = requests[1].messages[-1].text
+    assert "Where is pk 71?" in observation
+    assert ("Answer in one word." in observation) is is_repeated
+
+
 def test_own_examples_replace_ours(tools):
     _, (request,) = run(tools, prompts=Prompts(examples=["Question: Why?\nFinal Answer: So."]))
     assert "Question: Why?" in request.text
@@ -141,11 +150,11 @@ def test_a_change_is_not_repeated(tools, ran):
     assert (statuses(result), len(ran)) == (["ok", "invalid", "invalid"], 1)
 
 
-@pytest.mark.parametrize(("idempotent", "second"), [(False, "invalid"), (True, "ok")])
-def test_polling_stays_possible(tools, idempotent, second):
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_a_repeated_look_up_goes_back_once_so_polling_stays_possible(tools, idempotent):
     tools[0].metadata = {"idempotent": idempotent}
     result, _ = run(tools, *[reads("parcel", parcel_id="PK-71")] * 3)
-    assert statuses(result) == ["ok", second, "ok"]
+    assert statuses(result) == ["ok", "invalid", "ok"]
 
 
 def test_the_model_can_veto_its_own_call(tools, ran):

@@ -45,7 +45,10 @@ class SearchDocuments(ReadOnlyTool):
     """
 
     name: str = "search_documents"
-    description: str = "Search the user's documents with a question or keywords."
+    description: str = (
+        "Search the user's documents with a question or keywords. "
+        "They know better than your memory, so search before you state a fact."
+    )
     args_schema: ArgsSchema | None = _Arguments
 
     paths: tuple[Path, ...]

@@ -69,6 +69,7 @@ class LocalJsonProtocol(JsonProtocol):
             instructions.system_prompt or "",
             fill("answer_schema", schema=compact_json(schema)) if schema else "",
         )
+        self._system_reminder = _system_reminder(instructions)
         self.overhead = estimate_tokens(self._examples) + estimate_text(self._setting)
         self._date_line = re.compile(rf"\A{_pattern(fill('date', date=_ANY))}\n\n")
         self._format_error = re.compile(
@@ -106,7 +107,7 @@ class LocalJsonProtocol(JsonProtocol):
                 message = HumanMessage(message.content)
             elif is_from_user(message):
                 request = self._undated(message).text
-                reminder = self._reminder(request)
+                reminder = self._reminder(request) + self._system_reminder
                 # Images are passed on, for the model to refuse by name.
                 if all(block["type"] == "text" for block in message.content_blocks):
                     date = message.text.removesuffix(request)
@@ -183,6 +184,14 @@ class LocalJsonProtocol(JsonProtocol):
         if not begun or self._answer_schema or '"args":' in partial_reply[: begun.start()]:
             return ""
         return string_so_far(partial_reply[begun.end() :])
+
+
+def _system_reminder(instructions: Instructions) -> str:
+    """Or the examples' style wins over the user's. Only a short one: cutting could change it."""
+    text = instructions.system_prompt
+    if not text or len(text) > _REMINDER_CHARS:
+        return ""
+    return "\n" + instructions.prompts.fill("json_local_system_reminder", text=text)
 
 
 def _within(examples: list[BaseMessage], tokens: int) -> list[BaseMessage]:

@@ -37,7 +37,7 @@ def check_call(
     has_effect = tool.side_effect or (changes and not tool.idempotent)
     this_turn = _this_turn(history)
     same = [each for each in this_turn if each.call == Call(call.name, call.args)]
-    if not tool.idempotent and any(not each.failed for each in same):
+    if any(not each.failed for each in same):
         if has_effect or not same[-1].failed:
             return Problem("repeated_call", call.name)
         return None
