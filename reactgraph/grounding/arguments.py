@@ -14,8 +14,12 @@ _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w#./:-]+|\+?\d[\d-]{5,}", re.ASCII)
 _ARITHMETIC = re.compile(r"[\d\s.,()%^*/+-]+")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:[\d:.+Z-]+)?)?")
-# How programs name a parameter that holds an identifier: id, user_id, userIds, order_no.
-_ID_PARAMETER = re.compile(r"(?:^|_)(?i:ids?|uuid|no|number)$|[a-z](?:Ids?|IDs?|Number)$")
+# How programs name a parameter that holds an identifier: id, userIds, order_no, email.
+_ID_PARAMETER = re.compile(
+    r"(?:^|_)(?i:ids?|uuid|no|number|e_?mail(?:_address)?|url)$|[a-z](?:Ids?|IDs?|Number|Email|Url)$"
+)
+# What a model writes in place of a value that it lacks: customer_email, <address>, {name}.
+_PLACEHOLDER = re.compile(r"[A-Za-z]+(?:_[A-Za-z]+)+|[<\[{]+[A-Za-z][A-Za-z _]*[>\]}]+")
 # People write small counts as words, and no language's words are read here.
 _LARGEST_COUNT = 12
 _CONVERSION_FACTORS = {24, 60, 100, 365, 1000}
@@ -25,6 +29,7 @@ class Value(NamedTuple):
     text: str
     is_identifier: bool
     in_formula: bool = False
+    may_be_words: bool = False  # "in progress" holds in_progress
 
 
 def invented_values(args: Mapping[str, Any], sources: Sequence[Source]) -> list[Value]:
@@ -32,15 +37,16 @@ def invented_values(args: Mapping[str, Any], sources: Sequence[Source]) -> list[
     values = list(dict.fromkeys(_values("", args)))
     amounts = "; ".join(value.text for value in values if not value.is_identifier)
     support = find_support(amounts, sources) if amounts else {}
-    return [
-        value
-        for value in values
-        if not (
-            _is_held(value.text, sources)
-            if value.is_identifier
-            else support.get(value.text, 0) is not None
-        )
-    ]
+
+    def is_given(value: Value) -> bool:
+        if not value.is_identifier:
+            return support.get(value.text, 0) is not None
+        if args.get(value.text) == value.text:  # the schema holds a parameter's own name
+            return False
+        spellings = {value.text, value.text.replace("_", " ") if value.may_be_words else value.text}
+        return any(_is_held(each, sources) for each in spellings)
+
+    return [value for value in values if not is_given(value)]
 
 
 def _values(name: str, value: Any) -> Iterator[Value]:
@@ -61,6 +67,8 @@ def _values_in(name: str, text: str, *, is_number: bool) -> Iterator[Value]:
     is_code = not is_number and (_URL.fullmatch(text) or _CODE.fullmatch(text))
     if is_code or _ID_PARAMETER.search(name):
         yield Value(text, is_identifier=True)
+    elif _PLACEHOLDER.fullmatch(text):
+        yield Value(text, is_identifier=True, may_be_words=True)
     elif _ARITHMETIC.fullmatch(text):
         numbers = _NUMBER.findall(text)
         for number in numbers:

@@ -19,6 +19,11 @@ def test_what_a_source_holds_passes_however_it_is_written():
     assert not invented(url="https://example.org/a", price=171.0, sum="171 * 30 / 100 + 2")
 
 
+def test_a_name_with_underscores_is_held_by_its_words_and_a_file_name_is_free():
+    assert not invented(sort_by="order_id", path="new_report.md")
+    assert not invented_values({"state": "in_progress"}, [Source("Mark it as in progress.")])
+
+
 def test_dates_words_and_free_text_are_not_checked():
     assert not invented(day="2027-03-03", at="14:30", start="2027-03-03T09:00:00Z", origin="LIS")
     assert not invented(query="SELECT * FROM t LIMIT 50", nights=3, urgent=True, note=None)
@@ -34,6 +39,10 @@ def test_dates_words_and_free_text_are_not_checked():
         ({"items": [{"sku": "AB-12"}]}, {"AB-12": True}),
         ({"to": "kai@example.org, bo@example.org"}, {"bo@example.org": True}),
         ({"url": "https://example.org/b"}, {"https://example.org/b": True}),
+        ({"email": "the customer"}, {"the customer": True}),
+        ({"to": "customer_email"}, {"customer_email": True}),
+        ({"to": "<address>", "cc": "{{boss}}"}, {"<address>": True, "{{boss}}": True}),
+        ({"order_id": "order_id"}, {"order_id": True}),
         ({"amount": 100}, {"100": False}),
         ({"amount": 50}, {"50": False}),
         ({"sum": "171 * 1.08"}, {"1.08": False}),
