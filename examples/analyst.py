@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from reactgraph import create_agent
 from reactgraph.tools import Chart, Files, Sql
-from reactgraph.trace import Trace
+from reactgraph.trace import watch
 
 TASK = (
     "Draw a line chart of the sales amount by month and region. Then find each region's total. "
@@ -43,8 +43,7 @@ def main(model="local", folder=None):
         write_sales(Path(data, "sales.csv"))
         sql = Sql(Path(data, "sales.csv"))
         tools = [sql, Chart(workspace, database=sql), Files(workspace, database=sql)]
-        result = create_agent(model, tools).invoke(TASK)
-    Trace(result).print()
+        result = watch(create_agent(model, tools), TASK)
     report = workspace / "report.md"
     if not report.exists():
         print(f"The model wrote no report ({result['stop_reason']}).")
