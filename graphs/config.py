@@ -12,10 +12,10 @@ from langgraph.runtime import Runtime
 
 from reactgraph.graphs.budget import Budget
 from reactgraph.graphs.middleware.stack import MiddlewareStack
-from reactgraph.graphs.model.info import ModelInfo
 from reactgraph.graphs.model.pager import PAGER, make_pager
 from reactgraph.graphs.model.reasoner import Reasoner
 from reactgraph.graphs.protocols.base import Instructions
+from reactgraph.graphs.providers.info import ModelInfo
 from reactgraph.graphs.reflexion import Judge, Reflexion
 from reactgraph.graphs.schemas import Schemas
 from reactgraph.graphs.strategies import FIRST_MODE, Strategy

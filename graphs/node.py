@@ -19,7 +19,7 @@ from reactgraph.graphs.budget import Meter
 from reactgraph.graphs.config import Settings
 from reactgraph.graphs.history import origin_of, require_whole
 from reactgraph.graphs.messages import append_messages, tags_of
-from reactgraph.graphs.model.faults import ProviderError
+from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.graphs.runtime import bridge, internals
 from reactgraph.graphs.runtime.invocation import Invocation
 from reactgraph.graphs.runtime.node import NodeRuntime

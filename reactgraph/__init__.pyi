@@ -1,7 +1,7 @@
 from .agent import create_agent as create_agent
 from .graphs.budget import Budget as Budget
 from .graphs.compiled.locks import ThreadBusyError as ThreadBusyError
-from .graphs.model.faults import ProviderError as ProviderError
+from .graphs.providers.faults import ProviderError as ProviderError
 from .graphs.reflexion import Attempt as Attempt
 from .graphs.reflexion import Reflexion as Reflexion
 from .graphs.reflexion import Verdict as Verdict

@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 
 from reactgraph.graphs.config import Settings
-from reactgraph.graphs.model.info import ModelInfo
+from reactgraph.graphs.providers.info import ModelInfo
 from reactgraph.graphs.tool_calls.toolbox import Entry
 from reactgraph.redaction import Redactor
 

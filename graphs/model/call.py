@@ -12,14 +12,14 @@ from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 
 from reactgraph.graphs.budget import OutOfBudget
-from reactgraph.graphs.model.connection import reporting_to
-from reactgraph.graphs.model.endings import ending, ending_word, reply_in
-from reactgraph.graphs.model.faults import RequestError, backoff, classify, wait_asked
-from reactgraph.graphs.model.listener import HangUp, Listener, StreamingListener
 from reactgraph.graphs.model.nested import charging
-from reactgraph.graphs.model.pricing import estimated_tokens, reported_tokens
-from reactgraph.graphs.model.providers.base import blocks_of
 from reactgraph.graphs.model.request import Outgoing, Request
+from reactgraph.graphs.providers.base import blocks_of
+from reactgraph.graphs.providers.connection import reporting_to
+from reactgraph.graphs.providers.endings import ending, ending_word, reply_in
+from reactgraph.graphs.providers.faults import RequestError, backoff, classify, wait_asked
+from reactgraph.graphs.providers.listener import HangUp, Listener, StreamingListener
+from reactgraph.graphs.providers.pricing import estimated_tokens, reported_tokens
 from reactgraph.graphs.runtime import bridge
 from reactgraph.graphs.runtime.node import NodeRuntime
 

@@ -12,8 +12,8 @@ from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from reactgraph.graphs.budget import Allowance, ModelCall
-from reactgraph.graphs.model.pricing import cost_of, estimated_tokens, reported_tokens
-from reactgraph.graphs.model.providers import provider_named
+from reactgraph.graphs.providers import provider_named
+from reactgraph.graphs.providers.pricing import cost_of, estimated_tokens, reported_tokens
 from reactgraph.graphs.runtime.node import NodeRuntime
 from reactgraph.graphs.tokens import estimate_tokens
 

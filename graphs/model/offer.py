@@ -10,10 +10,10 @@ from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
 
-from reactgraph.graphs.model.info import ModelInfo
 from reactgraph.graphs.protocols.base import Instructions, Protocol
 from reactgraph.graphs.protocols.choice import choose_protocols
 from reactgraph.graphs.protocols.step import ToolSpec
+from reactgraph.graphs.providers.info import ModelInfo
 from reactgraph.graphs.state import Mode, View
 from reactgraph.graphs.structured import ResponseFormat
 from reactgraph.graphs.tokens import estimate_tokens

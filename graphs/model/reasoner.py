@@ -12,12 +12,12 @@ from langgraph.types import Command
 
 from reactgraph.graphs.middleware.stack import Handler, MiddlewareStack
 from reactgraph.graphs.model.call import Request, call_model
-from reactgraph.graphs.model.faults import RequestError
-from reactgraph.graphs.model.info import ModelInfo
 from reactgraph.graphs.model.nested import charging_middleware
 from reactgraph.graphs.model.offer import Describe, Offer
 from reactgraph.graphs.model.view import Prompt
 from reactgraph.graphs.protocols.base import Instructions
+from reactgraph.graphs.providers.faults import RequestError
+from reactgraph.graphs.providers.info import ModelInfo
 from reactgraph.graphs.runtime.node import NodeRuntime
 from reactgraph.graphs.state import Mode, State, View
 from reactgraph.graphs.structured import ResponseFormat

@@ -10,15 +10,15 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
 from reactgraph.graphs.messages import add_tags, tags_of
 from reactgraph.graphs.model.answer_calls import read_answer_calls
-from reactgraph.graphs.model.endings import ending, ending_word, refusal
 from reactgraph.graphs.model.offer import Offer
-from reactgraph.graphs.model.providers.base import blocks_of
-from reactgraph.graphs.protocols.base import Protocol, compact_json
+from reactgraph.graphs.protocols.base import Ask, Protocol, compact_json
 from reactgraph.graphs.protocols.calls import thought_in
 from reactgraph.graphs.protocols.parser import parse_literal
 from reactgraph.graphs.protocols.parser.inventions import without_inventions
 from reactgraph.graphs.protocols.step import Problem, Reading, Step
 from reactgraph.graphs.protocols.thinking import thinking_text, with_text, without_call_blocks
+from reactgraph.graphs.providers.base import blocks_of
+from reactgraph.graphs.providers.endings import ending, ending_word, refusal
 from reactgraph.graphs.runtime.node import NodeRuntime
 from reactgraph.graphs.state import plain
 from reactgraph.prompts import Prompts
@@ -46,12 +46,14 @@ class ReplyReader:
         self._offer, self._protocol, self._fill = offer, protocol, prompts.fill
         self._log, self._is_lenient = log, is_lenient
 
-    def read(self, reply: AIMessage, history: list[BaseMessage]) -> tuple[list[BaseMessage], Any]:
+    async def read(
+        self, reply: AIMessage, history: list[BaseMessage], ask: Ask
+    ) -> tuple[list[BaseMessage], Any]:
         """The messages to log, and the structured answer as the state holds it."""
         if (words := refusal(reply)) is not None:
             return [_standard(reply, reply.content or words, refused=True)], None
         reply, commentary = _without_commentary(reply)
-        reading = self._protocol.review(self._protocol.read(reply), history)
+        reading = await self._protocol.review(self._protocol.read(reply), history, ask)
         if (end := ending(reply)) in ("cut_off", "paused"):
             reading = self._salvage(reply, reading)
         elif end == "malformed":

@@ -8,9 +8,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from reactgraph.graphs.model.images import result_images, with_images_apart, without_images
-from reactgraph.graphs.model.info import Model, ModelInfo, bound_arguments, map_choices
-from reactgraph.graphs.model.providers import provider_named
+from reactgraph.graphs.providers import provider_named
+from reactgraph.graphs.providers.images import result_images, with_images_apart, without_images
+from reactgraph.graphs.providers.info import Model, ModelInfo, bound_arguments, map_choices
 from reactgraph.graphs.runtime.internals import saver_of
 from reactgraph.graphs.runtime.node import NodeRuntime
 

@@ -22,14 +22,14 @@ from reactgraph.graphs.messages import (
 from reactgraph.graphs.model.call import Request, call_model
 from reactgraph.graphs.model.compaction import size_of
 from reactgraph.graphs.model.drafts import Draft, checksum
-from reactgraph.graphs.model.faults import RequestError
 from reactgraph.graphs.model.memory import make_room, shorten
 from reactgraph.graphs.model.offer import Offer
-from reactgraph.graphs.model.pricing import reported_tokens
 from reactgraph.graphs.model.reasoner import Reasoner
 from reactgraph.graphs.model.replies import ReplyReader
 from reactgraph.graphs.model.view import Prompt
 from reactgraph.graphs.protocols.base import Protocol
+from reactgraph.graphs.providers.faults import RequestError
+from reactgraph.graphs.providers.pricing import reported_tokens
 from reactgraph.graphs.runtime.node import NodeRuntime
 from reactgraph.graphs.state import PromptState, State
 from reactgraph.graphs.tokens import estimate_tokens
@@ -243,7 +243,13 @@ class _Step:
         self._tokens = (used.input if (used := reported_tokens(raw)) else 0) or tokens
         is_lenient = bool(reasoner.middleware.hooks["wrap_tool_call"])
         reader = ReplyReader(offer, protocol, runtime.prompts, prompt.log, is_lenient=is_lenient)
-        messages, saved = reader.read(raw, history)
+
+        async def check(messages: list[BaseMessage], arguments: dict[str, Any]) -> AIMessage:
+            size = estimate_tokens(messages)
+            call = Request("check", offer.info, offer.info.model, messages, size, config, arguments)
+            return await call_model(runtime, call)
+
+        messages, saved = await reader.read(raw, history, check)
         messages[0].name = reasoner.name or messages[0].name
         if draft and in_chat:
             draft.become(Reply(messages, self._state["turn"]["prompt"]).answer or "", in_chat=True)

@@ -9,8 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from reactgraph.graphs.messages import TAG, is_from_user, question_index, short_id, tags_of, text_of
 from reactgraph.graphs.model.pairing import paired, with_calls
-from reactgraph.graphs.model.providers import provider_named
 from reactgraph.graphs.protocols.thinking import without_thinking
+from reactgraph.graphs.providers import provider_named
 from reactgraph.graphs.state import View
 from reactgraph.graphs.steps import cut
 from reactgraph.graphs.tokens import estimate_tokens

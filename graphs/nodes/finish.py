@@ -17,12 +17,12 @@ from reactgraph.graphs.messages import (
     tags_of,
 )
 from reactgraph.graphs.model.drafts import Draft
-from reactgraph.graphs.model.endings import refusal
-from reactgraph.graphs.model.faults import ProviderError
 from reactgraph.graphs.model.replies import record_thoughts
 from reactgraph.graphs.model.step import affordable_prompt, next_step
 from reactgraph.graphs.model.transcript import findings
 from reactgraph.graphs.node import Runtime, Update, applied, merged, node
+from reactgraph.graphs.providers.endings import refusal
+from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.graphs.reflexion.judging import best_answer
 from reactgraph.graphs.state import STOP_REASONS, State
 

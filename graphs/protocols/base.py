@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,9 @@ from reactgraph.graphs.protocols.calls import read_native_calls
 from reactgraph.graphs.protocols.step import Call, Reading, Step, ToolSpec
 from reactgraph.graphs.protocols.thinking import with_text
 from reactgraph.prompts import Prompts
+
+# A further call to the step's model, with these messages and arguments, on the turn's budget.
+Ask = Callable[[list[BaseMessage], dict[str, Any]], Awaitable[AIMessage]]
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Protocol(ABC):
     @abstractmethod
     def read(self, reply: AIMessage) -> Reading: ...
 
-    def review(self, reading: Reading, history: list[BaseMessage]) -> Reading:
+    async def review(self, reading: Reading, history: list[BaseMessage], ask: Ask) -> Reading:
         """Check a reply against the history that the model saw, and hold back calls that fail."""
         return reading
 

@@ -11,9 +11,9 @@ from langgraph.errors import GraphBubbleUp
 
 from reactgraph.graphs.budget import OutOfBudget
 from reactgraph.graphs.messages import question_index, question_of, tags_of
-from reactgraph.graphs.model.faults import ProviderError
 from reactgraph.graphs.model.nested import charging_middleware
 from reactgraph.graphs.model.transcript import transcript
+from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.graphs.reflexion import Attempt, Evaluator, Judge, Verdict
 from reactgraph.graphs.runtime import bridge
 from reactgraph.graphs.runtime.node import NodeRuntime

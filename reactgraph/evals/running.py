@@ -24,7 +24,7 @@ from reactgraph.evals.resuming import resume
 from reactgraph.evals.scorers import Scorer, Scorers, check_examples, name_scorers
 from reactgraph.evals.scoring import CALLS, scored
 from reactgraph.graphs.budget import require_positive
-from reactgraph.graphs.model.faults import ProviderError
+from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.redaction import Redactor
 from reactgraph.trace.history import turns_in
 from reactgraph.trace.rows import plain_text

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from reactgraph.graphs.model.info import OWN_RETRIES, Model, layers, map_choices, own_retries
-from reactgraph.graphs.model.providers import provider_of
+from reactgraph.graphs.providers import provider_of
+from reactgraph.graphs.providers.info import OWN_RETRIES, Model, layers, map_choices, own_retries
 
 
 def adopt(model: Model) -> Model:

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
-from reactgraph.graphs.model.providers import internals
+from reactgraph.graphs.providers import internals
 
 
 class ChatCompatible(internals.ForOtherServers, ChatOpenAI):

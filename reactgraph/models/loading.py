@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from langchain_core.language_models import BaseChatModel
 
 from reactgraph.extras import MissingExtraError, require
-from reactgraph.graphs.model.providers import PROVIDERS, provider_named
+from reactgraph.graphs.providers import PROVIDERS, provider_named
 from reactgraph.models.adopt import adopt
 from reactgraph.models.local import LOCAL_PACKAGES, ChatLocal
 

@@ -10,7 +10,8 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from reactgraph import Budget, ProviderError, create_agent
-from reactgraph.graphs.model import call, listener
+from reactgraph.graphs.model import call
+from reactgraph.graphs.providers import listener
 from reactgraph.testing import ScriptedModel
 from reactgraph.testing import call as calling
 from reactgraph.trace.recording import Recorder, Recording

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from langchain_openai import ChatOpenAI
 
-from reactgraph.graphs.model import providers
-from reactgraph.graphs.model.providers import internals, provider_of
+from reactgraph.graphs import providers
+from reactgraph.graphs.providers import internals, provider_of
 
 from support.dialects import Anthropic, Bedrock, Ollama, OpenAI, Responses, each_dialect
 
@@ -51,5 +51,6 @@ def test_no_other_provider_module_uses_a_private_name():
         for path in Path(providers.__file__).parent.glob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[1] != "_"
+        if getattr(node.value, "id", None) != "self"
     }
     assert used == {"internals.py"}

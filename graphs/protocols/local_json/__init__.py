@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.messages import is_from_user
-from reactgraph.graphs.protocols.base import Instructions, compact_json, describe_tools
+from reactgraph.graphs.protocols.base import Ask, Instructions, compact_json, describe_tools
 from reactgraph.graphs.protocols.json import JsonProtocol, string_so_far
 from reactgraph.graphs.protocols.local_json.checks import check_call, stuck_tool
 from reactgraph.graphs.protocols.local_json.schema import REPLY, step_format
@@ -169,7 +169,7 @@ class LocalJsonProtocol(JsonProtocol):
                 return Reading(Step(_thought(data), answer=text) if text else empty)
         return super().read(reply)
 
-    def review(self, reading: Reading, history: list[BaseMessage]) -> Reading:
+    async def review(self, reading: Reading, history: list[BaseMessage], ask: Ask) -> Reading:
         changes = isinstance(reading, _LabelledReading) and reading.changes
         invalid = dict(reading.invalid)
         for position, call in enumerate(reading.step.calls):

@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage, ToolMessage, convert_to_message
 from langchain_core.tools import ToolException
 from langgraph.types import Command
 
-from reactgraph.graphs.model.info import ModelInfo
+from reactgraph.graphs.providers.info import ModelInfo
 from reactgraph.graphs.state import plain
 from reactgraph.graphs.tool_calls.toolbox import Entry
 from reactgraph.trace.recording.tape import Failure, ToolCall, ToolDefinition, Traits

@@ -17,8 +17,8 @@ from pydantic import ValidationError
 
 from reactgraph.files.writing import write_text
 from reactgraph.graphs.messages import question_index
-from reactgraph.graphs.model.endings import reply_in
-from reactgraph.graphs.model.info import ModelInfo
+from reactgraph.graphs.providers.endings import reply_in
+from reactgraph.graphs.providers.info import ModelInfo
 from reactgraph.graphs.state import plain
 from reactgraph.graphs.tool_calls.results import explain_error
 from reactgraph.graphs.tool_calls.toolbox import Toolbox, ToolLike

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from reactgraph.graphs.model.listener import Listener
+from reactgraph.graphs.providers.listener import Listener
 
 _LISTENER: ContextVar[Listener | None] = ContextVar("reactgraph_listener", default=None)
 current = _LISTENER.get

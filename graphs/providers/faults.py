@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from langchain_core import exceptions
 
-from reactgraph.graphs.model.providers import PROVIDERS, Provider
+from reactgraph.graphs.providers import PROVIDERS, Provider
 from reactgraph.graphs.state import no_usage
 
 Fault = Literal[

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from langchain_core.messages import AIMessage
 
 from reactgraph.graphs.budget import ModelCall
-from reactgraph.graphs.model.providers import Provider
 from reactgraph.graphs.protocols.thinking import reasoning_fields
+from reactgraph.graphs.providers import Provider
 from reactgraph.graphs.tokens import estimate_text, estimate_tokens
 
 

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 from langchain_core.messages import AIMessage, BaseMessage
 
 from reactgraph.graphs.messages import tags_of
-from reactgraph.graphs.model.providers import internals
-from reactgraph.graphs.model.providers.base import (
+from reactgraph.graphs.protocols.thinking import reasoning_fields
+from reactgraph.graphs.providers import internals
+from reactgraph.graphs.providers.base import (
     Arguments,
     Endings,
     Provider,
@@ -15,7 +16,6 @@ from reactgraph.graphs.model.providers.base import (
     blocks_of,
     with_one_system_message,
 )
-from reactgraph.graphs.protocols.thinking import reasoning_fields
 from reactgraph.prompts import Prompts
 
 _SDK_CLIENTS = {"root_client": "client", "root_async_client": "async_client"}

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from reactgraph.graphs.model import connection
-from reactgraph.graphs.model.providers.anthropic import CACHE, thinking_within
-from reactgraph.graphs.model.providers.base import Arguments, Endings, Provider, Wording
+from reactgraph.graphs.providers import connection
+from reactgraph.graphs.providers.anthropic import CACHE, thinking_within
+from reactgraph.graphs.providers.base import Arguments, Endings, Provider, Wording
 
 _FIELDS = "additional_model_request_fields"
 _DEFAULT_TIMEOUT = 60  # botocore's, which a long reply outlasts

@@ -3,8 +3,8 @@
 import re
 from typing import Any, ClassVar
 
-from reactgraph.graphs.model.providers import internals
-from reactgraph.graphs.model.providers.base import Endings, Provider, Wording
+from reactgraph.graphs.providers import internals
+from reactgraph.graphs.providers.base import Endings, Provider, Wording
 
 _BLOCKED = (
     *("safety", "recitation", "spii", "blocklist", "prohibited_content", "language"),

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from reactgraph.graphs.model.providers import internals
-from reactgraph.graphs.model.providers.base import Arguments, Provider
+from reactgraph.graphs.providers import internals
+from reactgraph.graphs.providers.base import Arguments, Provider
 
 _OPTIONS = ("temperature", "seed", "num_predict")
 

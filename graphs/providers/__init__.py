@@ -1,14 +1,14 @@
 """What differs from one provider to the next. To add one, subclass `Provider` and list it here."""
 
-from reactgraph.graphs.model.providers import internals
-from reactgraph.graphs.model.providers.anthropic import Anthropic
-from reactgraph.graphs.model.providers.base import Provider
-from reactgraph.graphs.model.providers.bedrock import Bedrock
-from reactgraph.graphs.model.providers.gemini import Gemini
-from reactgraph.graphs.model.providers.groq import Groq
-from reactgraph.graphs.model.providers.mistral import Mistral
-from reactgraph.graphs.model.providers.ollama import Ollama
-from reactgraph.graphs.model.providers.openai import Azure, Compatible, DeepSeek, OpenAI
+from reactgraph.graphs.providers import internals
+from reactgraph.graphs.providers.anthropic import Anthropic
+from reactgraph.graphs.providers.base import Provider
+from reactgraph.graphs.providers.bedrock import Bedrock
+from reactgraph.graphs.providers.gemini import Gemini
+from reactgraph.graphs.providers.groq import Groq
+from reactgraph.graphs.providers.mistral import Mistral
+from reactgraph.graphs.providers.ollama import Ollama
+from reactgraph.graphs.providers.openai import Azure, Compatible, DeepSeek, OpenAI
 
 __all__ = ["PROVIDERS", "Provider", "provider_named", "provider_of", "stand_in_for"]
 

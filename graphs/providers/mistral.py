@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from reactgraph.graphs.model.providers.base import (
+from reactgraph.graphs.providers.base import (
     Endings,
     Provider,
     with_one_system_message,

@@ -4,8 +4,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from reactgraph.graphs.model.providers import internals
-from reactgraph.graphs.model.providers.base import Arguments, Provider
+from reactgraph.graphs.providers import internals
+from reactgraph.graphs.providers.base import Arguments, Provider
 
 _CLIENTS = ("client", "async_client")
 _MALFORMED = ("tool_use_failed", "json_validate_failed", "output_parse_failed")

@@ -3,8 +3,8 @@
 from langchain_core.exceptions import ModelRefusalError
 from langchain_core.messages import AIMessage
 
-from reactgraph.graphs.model.providers import PROVIDERS, provider_named
-from reactgraph.graphs.model.providers.base import Ending
+from reactgraph.graphs.providers import PROVIDERS, provider_named
+from reactgraph.graphs.providers.base import Ending
 
 _MEANINGS = {word: meaning for each in PROVIDERS for word, meaning in each.endings.items()}
 _KEYS = ("finish_reason", "stop_reason", "done_reason", "stopReason")

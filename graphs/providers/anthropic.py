@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from langchain_core.messages import BaseMessage
 
-from reactgraph.graphs.model.providers import internals
-from reactgraph.graphs.model.providers.base import (
+from reactgraph.graphs.providers import internals
+from reactgraph.graphs.providers.base import (
     Arguments,
     Endings,
     Provider,

@@ -6,8 +6,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from reactgraph.graphs.messages import tags_of
-from reactgraph.graphs.model.providers.base import blocks_of
 from reactgraph.graphs.protocols.base import images_in
+from reactgraph.graphs.providers.base import blocks_of
 from reactgraph.prompts import Prompts
 
 

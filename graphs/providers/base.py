@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from reactgraph.graphs.model import connection
+from reactgraph.graphs.providers import connection
 from reactgraph.prompts import Prompts
 
 Arguments = dict[str, Any]

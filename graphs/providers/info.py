@@ -8,8 +8,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.budget import Budget
-from reactgraph.graphs.model.pricing import Tokens, cost_of
-from reactgraph.graphs.model.providers import internals, provider_of, stand_in_for
+from reactgraph.graphs.providers import internals, provider_of, stand_in_for
+from reactgraph.graphs.providers.pricing import Tokens, cost_of
 
 Model = Runnable[Any, Any]
 
