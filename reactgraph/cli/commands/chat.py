@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from reactgraph.cli import stdin
+from reactgraph.cli import signals, stdin
 from reactgraph.cli.console import emit_json, emit_table, say
 from reactgraph.cli.errors import ANSWERED, CommandError, describe
 from reactgraph.cli.options.agent import AgentOptions, with_agent_options
@@ -77,7 +77,8 @@ def _converse(session: "Session") -> int:
         try:
             _take(session, line)
         except KeyboardInterrupt:
-            continue
+            if signals.must_end():
+                break
         except CommandError as error:
             say(f"Error: {describe(error)}")
     if session.state().values.get("messages"):
