@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 
 from reactgraph.files.text import read_text
+from reactgraph.prompts.learned import FILE, Learned, read_learned
 
 __all__ = ["CANCELLED_CALL", "LANGUAGES", "Prompts"]
 
@@ -31,7 +32,8 @@ class Prompts:
     Attributes:
         language: "en", "zh-Hans", "zh-Hant", "ja" or "vi".
         examples: Worked examples, each a text that is shown to the model as written.
-        folder: Holds `NAME.md` files that replace the built-in templates of those names.
+        folder: Holds `NAME.md` files that replace the built-in templates of those names, and
+            the `learned.txt` of `reactgraph learn`.
     """
 
     language: str = "en"
@@ -54,21 +56,36 @@ class Prompts:
         return self._templates[template].safe_substitute(values)
 
     def templates(self) -> dict[str, str]:
-        """The text of every template in force, by name."""
-        return {name: template.template for name, template in self._templates.items()}
+        """The text of every template in force, by name, and of what was learned."""
+        texts = {name: template.template for name, template in self._templates.items()}
+        return texts | ({FILE: self.learned.to_text()} if self.learned else {})
+
+    @cached_property
+    def learned(self) -> Learned:
+        """The folder's advice and worked examples, which each protocol shows in its own form."""
+        folder = self.own_folder()
+        if folder is None or not (file := folder / FILE).exists():
+            return Learned()
+        return read_learned(read_text(file), str(file))
+
+    def own_folder(self) -> Path | None:
+        """Where the user's files are: in a subfolder named after the language, if there is one."""
+        if self.folder is None:
+            return None
+        folder = Path(self.folder).expanduser()
+        if not folder.is_dir():
+            raise ValueError(f"The prompts folder {str(self.folder)!r} does not exist.")
+        return folder / self.language if (folder / self.language).is_dir() else folder
 
     @cached_property
     def _templates(self) -> dict[str, Template]:
         built_in = _BUILT_IN["en"] | _BUILT_IN[self.language]
-        if self.folder is None:
+        if (folder := self.own_folder()) is None:
             return built_in
-        folder = Path(self.folder).expanduser()
-        if not folder.is_dir():
-            raise ValueError(f"The prompts folder {str(self.folder)!r} does not exist.")
-        own = _read_folder(folder / self.language if (folder / self.language).is_dir() else folder)
+        own = _read_folder(folder)
         own.pop("readme", None)
-        if not own:
-            raise ValueError(f"The prompts folder {folder} holds no .md templates.")
+        if not own and not (folder / FILE).exists():
+            raise ValueError(f"The prompts folder {folder} holds no .md templates, and no {FILE}.")
         for name, template in own.items():
             if name not in built_in:
                 known = ", ".join(sorted(built_in))
