@@ -1,8 +1,7 @@
 """What differs from one provider to the next. To add one, subclass `Provider` and list it here."""
 
-from reactgraph.graphs.providers import internals
 from reactgraph.graphs.providers.anthropic import Anthropic
-from reactgraph.graphs.providers.base import Provider
+from reactgraph.graphs.providers.base import Provider, loaded
 from reactgraph.graphs.providers.bedrock import Bedrock
 from reactgraph.graphs.providers.gemini import Gemini
 from reactgraph.graphs.providers.groq import Groq
@@ -26,21 +25,17 @@ PROVIDERS: tuple[type[Provider], ...] = (
     Compatible,
 )
 
-_BY_CLASS = {each.client_class: each for each in PROVIDERS}
 _BY_NAME = {name: each for each in PROVIDERS for name in (each.name, *each.aliases)}
 
 
 def provider_of(client: object) -> Provider:
-    """By the names of the client's classes, so that no provider's package need be imported."""
-    classes = (
-        f"{each.__module__.partition('.')[0]}.{each.__name__}" for each in type(client).mro()
-    )
-    return next(filter(None, map(_BY_CLASS.get, classes)), Provider)(client)
+    known = {kind: each for each in PROVIDERS for kind in loaded(each.client_class)}
+    return next(filter(None, map(known.get, type(client).__mro__)), Provider)(client)
 
 
 def stand_in_for(client: object) -> Provider:
-    """The provider whose prompts a model takes, though it may be only a replay of it."""
-    kind = internals.llm_type(client)
+    """The provider whose prompts a replay takes: the one that its recording names."""
+    kind = getattr(client, "llm_type", None)
     return next((each for each in PROVIDERS if each.llm_type == kind != ""), Provider)(client)
 
 

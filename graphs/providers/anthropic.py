@@ -40,6 +40,7 @@ class Anthropic(Provider):
         "overflow": "prompt is too long|exceed context limit",
         "stale_thinking": "bound to a different conversation|invalid .?signature",
     }
+    connection_errors = ("anthropic.APIConnectionError",)
 
     @classmethod
     def thinking_settings(cls, model: str, budget: int | None) -> Arguments | None:

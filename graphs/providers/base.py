@@ -1,5 +1,6 @@
 """What holds for a chat model unless its provider says otherwise."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
@@ -21,6 +22,17 @@ Ending = Literal[
 Endings = Mapping[str, Ending]
 Wording = Mapping[str, str]
 
+# Where a client that we made or adopted keeps the user's `max_retries`, or None.
+OWN_RETRIES = "_reactgraph_retries"
+_RETRIES = 3
+
+
+def loaded(*paths: str) -> tuple[type, ...]:
+    """The classes at `module.Class`. One whose module is not imported has no instances."""
+    places = (path.rpartition(".") for path in paths)
+    found = (getattr(sys.modules.get(module), name, None) for module, _, name in places)
+    return tuple(filter(None, found))
+
 
 class Provider:
     """A provider's rules, applied to one client.
@@ -28,14 +40,14 @@ class Provider:
     Attributes:
         name: As in `provider:name`, and in a reply's `model_provider`.
         aliases: Its names in callbacks.
-        client_class: LangChain's class, as `package.Class`.
-        llm_type: By which a replayed model gets the same `messages`.
+        client_class: LangChain's class, as `module.Class`.
+        llm_type: Its name in a recording, by which a replay gets the same `messages`.
         keys: The variables of which one must hold a key.
         price_list: Its id in genai-prices.
         endings: Its words, in lower case, for a reply that is no finished answer.
         other_ending: What any other word means.
         wording: Patterns for its errors, by fault.
-        connection_errors: Names of the classes that a failed connection raises.
+        connection_errors: The classes that a failed connection raises, as `module.Class`.
         limit_names: The settings that limit a reply. We send the first.
         always_names_ending: Even a reply that came in one piece is broken without one.
         needs_thinking_back: Also after the prompt before it has changed.
@@ -102,8 +114,27 @@ class Provider:
         return None
 
     @property
+    def own_retries(self) -> int | None:
+        """The `max_retries` that the user gave the client."""
+        is_given = "max_retries" in getattr(self.client, "model_fields_set", ())
+        given: int | None = self.client.max_retries if is_given else None
+        return given or getattr(self.client, "__dict__", {}).get(OWN_RETRIES, given)
+
+    @property
+    def retries(self) -> int:
+        """A client that we cannot stop from retrying stays the only layer that does."""
+        if not self.name and getattr(self.client, "max_retries", 0):
+            return 0
+        return _RETRIES if (own := self.own_retries) is None else own
+
+    @property
     def window(self) -> int | None:
         return self.profile.get("max_input_tokens")
+
+    def window_for(self, asked: int | None) -> int | None:
+        """A budget overrides the profile, but not past what a server says that it holds."""
+        limits = (asked or self.window, self.profile.get("context_limit"))
+        return min(filter(None, limits), default=None)
 
     @property
     def sees_images(self) -> bool:

@@ -5,12 +5,16 @@ from typing import Any, ClassVar
 
 from reactgraph.graphs.providers import connection
 from reactgraph.graphs.providers.anthropic import CACHE, thinking_within
-from reactgraph.graphs.providers.base import Arguments, Endings, Provider, Wording
+from reactgraph.graphs.providers.base import Arguments, Endings, Provider, Wording, loaded
 
 _FIELDS = "additional_model_request_fields"
 _DEFAULT_TIMEOUT = 60  # botocore's, which a long reply outlasts
 # An error inside a stream has a code and no status.
 _STATUSES = {"throttlingexception": 429, "validationexception": 400}
+_NO_CREDENTIALS = (
+    "botocore.exceptions.NoCredentialsError",
+    "botocore.exceptions.PartialCredentialsError",
+)
 
 
 class Bedrock(Provider):
@@ -28,7 +32,13 @@ class Bedrock(Provider):
         "quota": "servicequotaexceeded",
         "overflow": "input is too long|too many input tokens",
     }
-    connection_errors = ("HTTPClientError", "IncompleteReadError", "ProtocolError")
+    connection_errors = (
+        "botocore.exceptions.ConnectionError",
+        "botocore.exceptions.HTTPClientError",
+        "botocore.exceptions.IncompleteReadError",
+        "urllib3.exceptions.ProtocolError",
+        "urllib3.exceptions.TimeoutError",
+    )
     always_names_ending = True
 
     def watch_connections(self) -> None:
@@ -44,7 +54,7 @@ class Bedrock(Provider):
         meta.events.register_first("needs-retry.bedrock-runtime", _no_retry, "reactgraph-retry")
 
     def status_of(self, error: BaseException) -> int | None:
-        if type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError"):
+        if isinstance(error, loaded(*_NO_CREDENTIALS)):
             return 401
         if not isinstance(response := getattr(error, "response", None), dict):
             return None

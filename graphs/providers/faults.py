@@ -11,6 +11,7 @@ from typing import Any, Literal
 from langchain_core import exceptions
 
 from reactgraph.graphs.providers import PROVIDERS, Provider
+from reactgraph.graphs.providers.base import loaded
 from reactgraph.graphs.state import no_usage
 
 Fault = Literal[
@@ -24,8 +25,10 @@ Fault = Literal[
 ]
 
 _LONGEST_BACKOFF_SECONDS = 30
-_CONNECTION_ERRORS = {"ConnectionError", "TimeoutError", "TransportError"}.union(
-    *(each.connection_errors for each in PROVIDERS)
+_CONNECTION_ERRORS = (
+    *("builtins.ConnectionError", "builtins.TimeoutError"),
+    *("httpx.TransportError", "httpx2.TransportError"),
+    *(path for each in PROVIDERS for path in each.connection_errors),
 )
 
 
@@ -97,7 +100,7 @@ def classify(error: Exception, provider: Provider, answered: int | None) -> Faul
         return "overflow"
     if status == 401 or isinstance(error, exceptions.ModelAuthenticationError):
         return "bad_key"
-    if provider.name and _CONNECTION_ERRORS & {each.__name__ for each in type(error).mro()}:
+    if provider.name and isinstance(error, loaded(*_CONNECTION_ERRORS)):
         return "unavailable"
     if not status and not isinstance(error, exceptions.ModelError):
         return "overflow" if re.search(_WORDING["overflow"], text) else None

@@ -32,8 +32,9 @@ class Gemini(Provider):
     }
     # Async calls use aiohttp if it is installed, and there we see no status.
     connection_errors = (
-        *("ClientConnectionError", "ClientPayloadError"),
-        *("JSONDecodeError", "UnknownApiResponseError"),
+        *("aiohttp.ClientConnectionError", "aiohttp.ClientPayloadError"),
+        *("json.JSONDecodeError", "google.genai.errors.UnknownApiResponseError"),
+        *("google.auth.exceptions.TransportError", "requests.ConnectionError"),
     )
     limit_names = ("max_output_tokens",)
     always_names_ending = True

@@ -17,7 +17,7 @@ class Groq(Provider):
     keys = ("GROQ_API_KEY",)
     price_list = "groq"
     endings = dict.fromkeys(_MALFORMED, "malformed")
-    connection_errors = ("APIConnectionError",)
+    connection_errors = ("groq.APIConnectionError",)
     limit_names = ("max_tokens", "max_completion_tokens")
 
     @classmethod

@@ -14,17 +14,19 @@ from reactgraph.graphs.providers.base import (
     Provider,
     Wording,
     blocks_of,
+    loaded,
     with_one_system_message,
 )
 from reactgraph.prompts import Prompts
 
 _SDK_CLIENTS = {"root_client": "client", "root_async_client": "async_client"}
+_NOT_IN_NAMES = re.compile(r"[\s<|\\/>]")
 _WITHOUT_REASONING = re.compile(r"(chat)?gpt-[34]|.*-chat(-|$)")
 
 
 class OpenAI(Provider):
     name = "openai"
-    client_class = "langchain_openai.BaseChatOpenAI"
+    client_class = "langchain_openai.chat_models.base.BaseChatOpenAI"
     llm_type = "openai-chat"
     keys: ClassVar[tuple[str, ...]] = ("OPENAI_API_KEY",)
     default_model: ClassVar[str | None] = "gpt-5.4-mini"
@@ -37,6 +39,7 @@ class OpenAI(Provider):
         "quota": "insufficient_quota",
         "overflow": "context_length_exceeded|maximum context length",
     }
+    connection_errors = ("openai.APIConnectionError",)
     limit_names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
     needs_thinking_back = True
 
@@ -50,11 +53,10 @@ class OpenAI(Provider):
     @classmethod
     def reply_in(cls, error: Exception) -> AIMessage | None:
         """Under a schema, the SDK raises where a reply was cut off or filtered."""
-        name = type(error).__name__
         is_filtered = getattr(error, "code", None) in ("content_filter", "content_policy_violation")
-        if is_filtered or name == "ContentFilterFinishReasonError":
+        if is_filtered or isinstance(error, loaded("openai.ContentFilterFinishReasonError")):
             return AIMessage("", response_metadata={"finish_reason": "content_filter"})
-        if name != "LengthFinishReasonError":
+        if not isinstance(error, loaded("openai.LengthFinishReasonError")):
             return None
         completion = vars(error)["completion"]
         message, used = completion.choices[0].message, completion.usage
@@ -77,11 +79,7 @@ class OpenAI(Provider):
             if (sdk := getattr(self.client, root, None)) is not None:
                 update[root] = sdk.with_options(max_retries=0)
                 update[completions] = update[root].chat.completions
-        copy = self.client.model_copy(update=update)
-        chat_class: type = type(copy)
-        if chat_class.__name__ in ("ChatOpenAI", "ChatDeepSeek"):
-            object.__setattr__(copy, "__class__", internals.keeping_fields(chat_class))
-        return copy
+        return self.client.model_copy(update=update)
 
     def http_clients(self) -> list[Any]:
         return [internals.http_client_of(getattr(self.client, root)) for root in _SDK_CLIENTS]
@@ -102,8 +100,13 @@ class OpenAI(Provider):
             _with_items_in_pairs(each)
             if each.type == "ai" and isinstance(each.content, list)
             else each
-            for each in messages
+            for each in map(_legally_named, messages)
         ]
+
+
+def _legally_named(message: BaseMessage) -> BaseMessage:
+    name = message.name and _NOT_IN_NAMES.sub("_", message.name)
+    return message if name == message.name else message.model_copy(update={"name": name})
 
 
 def _with_items_in_pairs(reply: BaseMessage) -> BaseMessage:
@@ -150,7 +153,7 @@ class DeepSeek(OpenAI):
             )
             if isinstance(each, AIMessage) and each.tool_calls
             else each
-            for each in messages
+            for each in map(_legally_named, messages)
         ]
 
 
@@ -158,7 +161,7 @@ class Compatible(OpenAI):
     """A server given by its base URL, such as vLLM or llama.cpp."""
 
     name = "compatible"
-    client_class = "reactgraph.ChatCompatible"
+    client_class = "reactgraph.models.compatible.ChatCompatible"
     llm_type = "reactgraph-compatible"
     keys = ()
     default_model = None
@@ -173,4 +176,5 @@ class Compatible(OpenAI):
         return {"reasoning_effort": "medium"}
 
     def messages(self, messages: list[BaseMessage], prompts: Prompts) -> list[BaseMessage]:
-        return with_one_system_message(messages)  # many chat templates refuse a later one
+        """Many chat templates refuse a later system message."""
+        return with_one_system_message(list(map(_legally_named, messages)))

@@ -3,7 +3,11 @@
 from typing import Any
 
 from reactgraph.graphs.providers import provider_of
-from reactgraph.graphs.providers.info import OWN_RETRIES, Model, layers, map_choices, own_retries
+from reactgraph.graphs.providers.base import OWN_RETRIES, loaded
+from reactgraph.graphs.providers.info import Model, layers, map_choices
+from reactgraph.models.overrides import KeepsFields, mix_in
+
+_DROPPING_FIELDS = ("langchain_openai.ChatOpenAI", "langchain_deepseek.ChatDeepSeek")
 
 
 def adopt(model: Model) -> Model:
@@ -15,6 +19,8 @@ def _adopt(model: Any) -> Model:
     if inner := layers(model)[1:]:
         key = "bound" if "bound" in vars(model) else "runnable"
         copy: Model = model.model_copy(update={key: _adopt(inner[0])})
-    elif (copy := provider_of(model).adopted()) is not model:
-        vars(copy)[OWN_RETRIES] = own_retries(model)
+    elif (copy := (provider := provider_of(model)).adopted()) is not model:
+        vars(copy)[OWN_RETRIES] = provider.own_retries
+        if isinstance(copy, loaded(*_DROPPING_FIELDS)):
+            mix_in(KeepsFields, copy)
     return copy

@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 
 from reactgraph.extras import MissingExtraError, require
 from reactgraph.graphs.providers import PROVIDERS, provider_named
+from reactgraph.graphs.providers.base import OWN_RETRIES
 from reactgraph.models.adopt import adopt
 from reactgraph.models.local import LOCAL_PACKAGES, ChatLocal
 
@@ -111,6 +112,7 @@ def _hosted(spec: str, provider: str, name: str, thinking: bool | int) -> BaseCh
         if str(error).startswith("Unsupported provider"):
             raise ValueError(f"{provider!r} is not a known provider. {_forms(spec)}") from error
         raise
+    vars(model)[OWN_RETRIES] = None  # the 0 is ours
     return cast(BaseChatModel, adopt(model))
 
 

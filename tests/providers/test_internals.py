@@ -5,9 +5,12 @@ from pathlib import Path
 
 import pytest
 from langchain_openai import ChatOpenAI
+from langchain_openai.chat_models.base import BaseChatOpenAI
 
+from reactgraph import create_agent
 from reactgraph.graphs import providers
 from reactgraph.graphs.providers import internals, provider_of
+from reactgraph.models import load_model, overrides
 
 from support.dialects import Anthropic, Bedrock, Ollama, OpenAI, Responses, each_dialect
 
@@ -19,13 +22,17 @@ def test_each_client_is_known_and_its_http_clients_are_found(dialect):
     found = provider_of(client).http_clients()
     assert [hasattr(each, "aclose") for each in found] == [False, True]
     assert all("response" in each.event_hooks for each in found)
-    assert internals.has_async_form(client) and internals.llm_type(client)
+    assert internals.has_async_form(client)
 
 
-@pytest.mark.parametrize("mixin", [internals.KeepsFields, internals.ForOtherServers])
-def test_what_we_override_exists(mixin):
-    names = [name for name in vars(mixin) if not name.startswith("__")]
-    assert [name for name in names if not hasattr(ChatOpenAI, name)] == []
+@pytest.mark.parametrize("name", ["_create_chat_result", "_convert_chunk_to_generation_chunk"])
+def test_an_override_whose_name_has_moved_fails_loudly(monkeypatch, name):
+    monkeypatch.delattr(BaseChatOpenAI, name)
+    with OpenAI() as server:
+        with pytest.raises(ImportError, match=f"overrides {name} of ChatOpenAI"):
+            create_agent(ChatOpenAI(model="m", base_url=server.url, api_key="none"))
+        with pytest.raises(ImportError, match=name):
+            load_model("m", base_url=server.url)
 
 
 def test_what_we_read_and_reset_exists():
@@ -41,7 +48,7 @@ def test_what_we_read_and_reset_exists():
         assert not internals.uses_responses(chat.client())
         sdk = chat.client(default_headers={"X-Mine": "1"}).root_client
         assert "X-Mine" in sdk.default_headers
-        internals.forget_openai_headers(sdk)
+        overrides.forget_openai_headers(sdk)
         assert "X-Mine" not in sdk.default_headers
 
 
