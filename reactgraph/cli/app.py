@@ -14,10 +14,12 @@ from reactgraph.cli.commands import ask, chat, evaluate, lessons, replay, thread
 from reactgraph.cli.console import plain_warnings, say
 from reactgraph.cli.errors import FAILED, INTERRUPTED, WRONG_USAGE, CommandError, describe
 from reactgraph.cli.options.help import Commands
+from reactgraph.cli.signals import run_interruptibly
 
 _SECONDS_TO_EXIT = 1
 
 app = Commands(
+    is_root=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -78,7 +80,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 def main() -> NoReturn:
     _prepare_streams()
-    status = run()
+    status = run_interruptibly(run)
     _drop_unwritten_output()
     # Python waits for every thread that a tool left running, and only then runs exit handlers.
     watchdog = threading.Timer(_SECONDS_TO_EXIT, _exit_now, [status])

@@ -47,7 +47,8 @@ def _flags(command, path=""):
 
 
 def test_every_command_has_exactly_its_flags():
-    assert dict(_flags(get_command(app))) == {k: set(v.split()) for k, v in FLAGS.items()}
+    expected = {k: {*v.split(), *["--config"] * bool(k)} for k, v in FLAGS.items()}
+    assert dict(_flags(get_command(app))) == expected
 
 
 def test_the_docs_name_every_flag():

@@ -1,5 +1,7 @@
 """The options that describe an agent."""
 
+import os
+import re
 from dataclasses import dataclass, field
 
 from reactgraph.cli.options.groups import option, with_options
@@ -8,8 +10,17 @@ _MODEL, _TOOLS, _REASONING, _LIMITS = "Model", "Tools", "Reasoning", "Limits of 
 
 
 def _split_commas(values: tuple[str, ...]) -> tuple[str, ...]:
-    names = (name.strip() for value in values for name in value.split(","))
+    names = (
+        name.strip()
+        for value in values
+        for name in ([value] if _names_a_file(value) else value.split(","))
+    )
     return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _names_a_file(value: str) -> bool:
+    """A folder's name may have a comma in it."""
+    return os.path.isfile(re.sub(r":[\w.]+$", "", value))  # noqa: PTH113 - never raises
 
 
 @dataclass(frozen=True)
