@@ -1,9 +1,15 @@
-"""The base of every built-in tool that changes nothing."""
+"""What built-in tools share: the base of those that change nothing, and an error of doubt."""
 
 from typing import Any
 
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, ToolException
 from pydantic import ConfigDict, Field, field_validator
+
+
+class UnknownOutcomeError(ToolException):
+    """The call may have taken effect, so an agent does not make it again."""
+
+    outcome_unknown = True
 
 
 class ReadOnlyTool(BaseTool):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import Field, field_validator
 
+from reactgraph.files.citing import cited, paragraphs
 from reactgraph.files.extract import decode_text, html_to_text, iter_pdf_pages
 from reactgraph.tools.web.addresses import public_addresses
 from reactgraph.tools.web.base import Arguments, WebTool, from_env, shorten
@@ -31,7 +32,8 @@ class _Arguments(Arguments):
 
 @dataclass(frozen=True)
 class _Document:
-    heading: str
+    source: str
+    note: str
     pages: list[str]
     read_at: float
 
@@ -61,21 +63,23 @@ class FetchPage(WebTool):
         return tuple(host.strip() for host in value.split(","))
 
     def _answer(self, session: Session, url: str, page: int = 1, find: str | None = None) -> str:
-        document = self._document(session, url.strip(), fresh=page <= 1 and not find)
+        document = self._document(session, _unbracketed(url), fresh=page <= 1 and not find)
         count = len(document.pages)
         if find:
-            parts = ((f"page {number}", text) for number, text in enumerate(document.pages, 1))
+            parts = (
+                (document.source, f"(page {number})" * (count > 1), text)
+                for number, text in enumerate(document.pages, 1)
+            )
             found = look_up(find, parts, self.page_chars) or (
                 f"{find!r} is not in the text. Try another word, or read pages 1 to {count}."
             )
-            return f"{document.heading}\n{found}"
+            return paragraphs(found, document.note)
         page = page or 1
         if not 1 <= page <= count:
             raise ToolException(f"There is no page {page}. Ask for a page from 1 to {count}.")
-        text = f"{document.heading}\n{document.pages[page - 1]}"
-        if page < count:
-            return f"{text}\n[Page {page} of {count}. For more, use page={page + 1} or find.]"
-        return f"{text}\n[Page {page} of {count}.]" if count > 1 else text
+        more = f" For more, use page={page + 1} or find." * (page < count)
+        position = f"Page {page} of {count}.{more}" * (count > 1)
+        return paragraphs(cited(document.source, document.pages[page - 1]), position, document.note)
 
     def _document(self, session: Session, url: str, fresh: bool) -> _Document:
         """Later pages and look-ups reuse the download, which keeps page numbers stable too."""
@@ -102,7 +106,7 @@ class FetchPage(WebTool):
                 text, note = _page_text(reply), ""
         except ValueError as error:
             raise ToolException(f"Cannot read {source}: {error}. Use another source.") from error
-        return _Document(f"Source: {source}{note}", _split(text, self.page_chars), time.monotonic())
+        return _Document(source, note, _split(text, self.page_chars), time.monotonic())
 
     def _resolve(self, host: str) -> list[str] | None:
         allowed = self.allow_private
@@ -116,8 +120,14 @@ class FetchPage(WebTool):
         for number, text in enumerate(iter_pdf_pages(data), 1):
             pages.append(f"(PDF p. {number})\n{text}")
             if session.time_left() < self.timeout / 5:
-                return "\n".join(pages), f" (time ran out: read only up to PDF p. {number})"
+                return "\n".join(pages), f"The time ran out: read only up to PDF p. {number}."
         return "\n".join(pages), ""
+
+
+def _unbracketed(url: str) -> str:
+    """Search results show a URL in brackets, which models copy with it."""
+    url = url.strip().removeprefix("[")
+    return url.removesuffix("]") if url.count("]") > url.count("[") else url
 
 
 def _page_text(reply: Reply) -> str:

@@ -1,4 +1,4 @@
-"""List, read and write text files inside one folder."""
+"""List and read files, and write text files, inside one folder."""
 
 import csv
 import hashlib
@@ -14,7 +14,11 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.tools import ArgsSchema, BaseTool, ToolException
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
 
+from reactgraph.extras import MissingExtraError
+from reactgraph.files.citing import cited, paragraphs, source_name
 from reactgraph.files.delimited import delimited_table
+from reactgraph.files.documents import OFFICE_SUFFIXES, READERS, SAVE_AS
+from reactgraph.files.documents.passages import span, split
 from reactgraph.files.rows import is_number
 from reactgraph.files.tables import TABLE_SUFFIXES
 from reactgraph.files.text import TextFileError, decode
@@ -24,7 +28,9 @@ from reactgraph.tools.sql import Sql, cell_text
 MAX_FILE_BYTES = 100_000_000
 MAX_SAVED_ROWS = 1_000_000
 _MAX_LISTED = 10_000
-_NOT_TEXT_SUFFIXES = (".png", ".jpg", ".pdf", ".docx", ".xlsx", ".pptx", ".parquet")
+# Other documents are text, and are read as they stand so that the model can write them back.
+_PACKED_SUFFIXES = (*OFFICE_SUFFIXES, ".pdf")
+_NOT_TEXT_SUFFIXES = (*_PACKED_SUFFIXES, ".png", ".jpg", ".parquet")
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]\s*\S")
 
 Action = Literal["list", "read", "write"]
@@ -53,7 +59,7 @@ class Files(BaseTool):
     model_config = ConfigDict(extra="forbid")
 
     name: str = "files"
-    description: str = "List, read or write text files in the working folder."
+    description: str = "List or read files, or write a text file, in the working folder."
     args_schema: ArgsSchema | None = _Arguments
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
 
@@ -83,20 +89,66 @@ class Files(BaseTool):
         page: int = 1,
         query: str = "",
     ) -> Reply:
+        target = _inside(self.folder, path)
         try:
-            target = _inside(self.folder, path)
             if action == "write":
                 return self._write(target, content, query)
-            text = self._list(target) if action == "list" or target.is_dir() else _read(target)
+            if action == "list" or target.is_dir():
+                listing, position = _page(self._cut(self._list(target)), page)
+                return paragraphs(position, listing), None
+            return self._read(target, page)
         except OSError as error:
             raise ToolException(f"Cannot {action} {path}: {error.strerror}.") from None
-        except TextFileError as error:
-            raise ToolException(f"Cannot read {path}: {error}.") from None
-        pages = max(1, -(-len(text) // self.page_chars))
-        if page > pages:
-            raise ToolException(f"There is no page {page}. The last is {pages}.")
-        part = text[(page - 1) * self.page_chars : page * self.page_chars]
-        return (f"[page {page} of {pages}]\n{part}" if pages > 1 else part or "It is empty."), None
+        except (ValueError, MissingExtraError) as error:
+            cause = str(error).removeprefix(f"{target}: ").rstrip(".")
+            raise ToolException(f"Cannot {action} {path}: {cause}.") from None
+
+    def _cut(self, text: str) -> list[str]:
+        """Pages that end with a line, unless that would leave one half empty."""
+        pages, start, size = [], 0, self.page_chars
+        while len(text) - start > size:
+            end = text.rfind("\n", start + size // 2, start + size) + 1 or start + size
+            pages.append(text[start:end])
+            start = end
+        return [*pages, text[start:]]
+
+    def _read(self, target: Path, page: int) -> Reply:
+        name, suffix = _name(self.folder.resolve(), target), target.suffix.lower()
+        if target.stat().st_size > MAX_FILE_BYTES:
+            raise TextFileError(f"it is over {MAX_FILE_BYTES // 10**6} MB")
+        if not target.is_file():  # A pipe would never end.
+            raise TextFileError("it is not an ordinary file")
+        if suffix in (*_PACKED_SUFFIXES, ".eml"):
+            return self._read_document(target, name, page), None
+        try:
+            pages = self._cut(decode(target.read_bytes()))
+        except TextFileError:
+            if suffix in READERS:
+                raise
+            advice = f"; the user can save it as {SAVE_AS[suffix]}" if suffix in SAVE_AS else ""
+            raise TextFileError(f"it is not text, PDF, Word, Excel or PowerPoint{advice}") from None
+        text, position = _page(pages, page)
+        if not text:
+            return "It is empty.", None
+        if position:
+            first = 1 + sum(each.count("\n") for each in pages[: page - 1])
+            name += ": " + span("line", first, first + text[:-1].count("\n"))
+        # The text keeps its blank lines, so the artifact says that it is all one passage.
+        artifact = {"type": "passage", "source": source_name(name)}
+        return paragraphs(position, f"[{artifact['source']}] {text}"), artifact
+
+    def _read_document(self, target: Path, name: str, page: int) -> str:
+        warnings: list[str] = []
+        sections = READERS[target.suffix.lower()](target, warnings.append)
+        pages = [""]
+        for place, _, text in split(sections, max(self.page_chars // 4, 40)):
+            passage = cited(f"{name}: {place}" if place else name, text)
+            if pages[-1] and len(pages[-1]) + len(passage) + 2 > self.page_chars:
+                pages.append("")
+            pages[-1] = paragraphs(pages[-1], passage)
+        text, position = _page(pages, page)
+        notes = "\n".join(f"Note: {warning}." for warning in dict.fromkeys(warnings))
+        return paragraphs(position, notes, text or "It holds no text.")
 
     def _list(self, target: Path) -> str:
         root = self.folder.resolve()
@@ -192,12 +244,11 @@ def _walk(top: Path, root: Path) -> Iterator[Path]:
                 yield path
 
 
-def _read(path: Path) -> str:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise TextFileError(f"it is over {MAX_FILE_BYTES // 10**6} MB")
-    if not path.is_file():  # A pipe would never end.
-        raise TextFileError("it is not an ordinary file")
-    return decode(path.read_bytes())
+def _page(pages: list[str], page: int) -> tuple[str, str]:
+    """A page, and a remark on its position if there are others."""
+    if page > len(pages):
+        raise ToolException(f"There is no page {page}. The last is {len(pages)}.")
+    return pages[page - 1], f"Page {page} of {len(pages)}." * (len(pages) > 1)
 
 
 def _result_as_csv(database: Sql, query: str, suffix: str) -> tuple[str, str]:

@@ -15,6 +15,8 @@ from typing import Any, Literal
 from langchain_core.tools import ArgsSchema, BaseTool, ToolException
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, SecretStr, field_validator
 
+from reactgraph.tools.base import UnknownOutcomeError
+
 _FROM_ENVIRONMENT = (
     *("host", "port", "sender", "username", "password"),
     *("security", "allowed_recipients", "ca_file"),
@@ -40,10 +42,6 @@ class _Arguments(BaseModel):
     @classmethod
     def _join_a_list(cls, to: object) -> object:
         return ", ".join(map(str, to)) if isinstance(to, list) else to
-
-
-class _DoubtfulError(ToolException):
-    outcome_unknown = True  # so the agent does not send it again
 
 
 class SendEmail(BaseTool):
@@ -160,7 +158,7 @@ class SendEmail(BaseTool):
             problem = f"the server said {_reply(error.smtp_code, error.smtp_error)}. Tell the user."
         except OSError as error:
             if sending:
-                raise _DoubtfulError(
+                raise UnknownOutcomeError(
                     "The connection broke, so the email may or may not have been sent. "
                     "Do not send it again. Tell the user."
                 ) from None

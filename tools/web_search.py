@@ -10,6 +10,7 @@ from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import Field
 
 from reactgraph.extras import require
+from reactgraph.files.citing import cited
 from reactgraph.tools.web.base import MAX_OUTPUT_CHARS, Arguments, WebTool, from_env, one_line
 from reactgraph.tools.web.http import CONNECT_TIMEOUT, Session
 
@@ -19,8 +20,6 @@ _HOURS = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 7 * 24, "month": 31 * 
 _WEB_ENGINES = {"duckduckgo": False, "brave": True, "yahoo": False, "startpage": True}
 # Bing is left out: ddgs reads its "2 months ago" as two days ago.
 _NEWS_ENGINES = {"duckduckgo": True, "yahoo": False}
-# ddgs keeps only the text of an error, and reports throttling exactly as an empty result.
-_NETWORK_FAILURE = re.compile(r"^\w*(Connect|DNS|Request|Timeout)\w*\b|timed out", re.I)
 _AGE = re.compile(r"(\d{1,3}|an?) (minute|hour|day|week|month|year)s? ago", re.I)
 _DATE_BEFORE_SNIPPET = re.compile(r"(.{6,20}?) ?[·—–-] ")
 _DATE_FORMATS = ("%b %d, %Y", "%B %d, %Y", "%d %b %Y", "%d %B %Y")
@@ -43,7 +42,7 @@ class _Hit:
     def __str__(self) -> str:
         date = f"{self.published:%Y-%m-%d}" if self.published else "undated"
         origin = ", ".join(filter(None, (self.publisher, date)))
-        return f"{self.title} ({origin})\n{self.url}\n{self.snippet}".rstrip()
+        return cited(self.url, f"{self.title} ({origin})\n{self.snippet}")
 
 
 class WebSearch(WebTool):
@@ -69,8 +68,8 @@ class WebSearch(WebTool):
             f"{'News' if news else 'Web'} results{period}, "
             f"via {' and '.join(engines)} on {now:%Y-%m-%d}:"
         )
-        for number, hit in enumerate(hits[: self.max_results], 1):
-            entry = f"\n{number}. {hit}"
+        for hit in hits[: self.max_results]:
+            entry = f"\n\n{hit}"
             if len(text) + len(entry) <= MAX_OUTPUT_CHARS:
                 text += entry
         return text
@@ -81,7 +80,7 @@ class WebSearch(WebTool):
         require("ddgs", "web")
         from ddgs.exceptions import DDGSException
 
-        from reactgraph.tools.web.search_client import SearchClient
+        from reactgraph.tools.web.search_client import SearchClient, got_no_reply
 
         client = SearchClient(timeout=CONNECT_TIMEOUT)
         engines = _NEWS_ENGINES if news else _WEB_ENGINES
@@ -105,7 +104,7 @@ class WebSearch(WebTool):
                     max_results=None,
                 )
             except DDGSException as error:
-                if not _NETWORK_FAILURE.search(str(error)):
+                if not got_no_reply(error):
                     answered += 1
                 elif (unreachable := unreachable + 1) == 2 and not answered:
                     break

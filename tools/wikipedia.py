@@ -7,6 +7,7 @@ from urllib.parse import quote, urljoin
 from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import BaseModel, Field, field_validator
 
+from reactgraph.files.citing import cited, paragraphs
 from reactgraph.tools.web.base import Arguments, ServiceUrl, WebTool, from_env, one_line, shorten
 from reactgraph.tools.web.http import Session, parse_url
 from reactgraph.tools.web.lookup import look_up
@@ -125,8 +126,8 @@ class Wikipedia(WebTool):
         if not lookup and section:
             is_there = _section(page.extract, section) or section.lower() in page.extract.lower()
             lookup = section if is_there else query
-        link = urljoin(url, "/wiki/" + quote(page.title.replace(" ", "_"), safe="/:(),"))
-        return f"{heading}\n{self._read(page, lookup)}\nSource: {link}"
+        link = urljoin(url, "/wiki/" + _in_url(page.title))
+        return self._read(page, lookup, heading, link)
 
     def _search(self, session: Session, url: str, query: str) -> list[_Page]:
         found = self._ask(
@@ -156,23 +157,30 @@ class Wikipedia(WebTool):
             )
         return result.query
 
-    def _read(self, page: _Page, lookup: str | None) -> str:
+    def _read(self, page: _Page, lookup: str | None, title: str, link: str) -> str:
         pieces = _HEADING.split(page.extract)
         intro, headings = pieces[0].strip(), pieces[2::3]
         if "disambiguation" in page.pageprops and not lookup:
             meanings = "\n".join(filter(None, _HEADING.sub("", page.extract).splitlines()))
             advice = "This title has several meanings. Ask again with one of them."
-            return f"{advice}\n{shorten(meanings, self.max_chars)}"
+            return paragraphs(advice, cited(link, f"{title}\n{shorten(meanings, self.max_chars)}"))
         main = [name for name, level in zip(headings, pieces[1::3], strict=True) if level == "=="]
-        contents = f"\nSections for lookup: {one_line(', '.join(main), 300)}" if main else ""
+        contents = f"Sections for lookup: {one_line(', '.join(main), 300)}" if main else ""
         if not lookup:
-            return shorten(intro, self.max_chars) + contents
+            return paragraphs(cited(link, f"{title}\n{shorten(intro, self.max_chars)}"), contents)
         if section := _section(page.extract, lookup):
-            return shorten(section, self.max_chars)
-        parts = zip(["Introduction", *headings], pieces[0::3], strict=True)
-        return look_up(lookup, parts, self.max_chars) or (
-            f"{lookup!r} is not in this page. Try another word or page.{contents}"
+            name = section.partition("\n")[0].strip("= ")
+            return cited(f"{link}#{_in_url(name)}", f"{title}\n{shorten(section, self.max_chars)}")
+        sources = [link, *(f"{link}#{_in_url(name)}" for name in headings)]
+        labels = [f"{title}:", *(f"{page.title}, {name}:" for name in headings)]
+        parts = zip(sources, labels, pieces[0::3], strict=True)
+        return look_up(lookup, parts, self.max_chars) or paragraphs(
+            f"{lookup!r} is not in this page ({title}). Try another word or page.", contents
         )
+
+
+def _in_url(name: str) -> str:
+    return quote(name.replace(" ", "_"), safe="/:(),")
 
 
 def _section(text: str, name: str) -> str:

@@ -88,7 +88,7 @@ def test_other_scripts(tmp_path, query, source):
 def test_passages_keep_their_size_and_lose_nothing(tmp_path):
     text = "Tea is hot. " * 20 + "茶很熱。" * 30 + "tea " * 50
     tool = SearchDocuments(folder(tmp_path, {"a.txt": text}), passage_chars=50, max_passages=99)
-    passages = [found.removeprefix("[a.txt] ") for found in tool.invoke("tea 茶").split("\n\n")]
+    passages = [found.partition("] ")[2] for found in tool.invoke("tea 茶").split("\n\n")]
     assert max(map(len, passages)) <= 50
     assert sorted("".join("".join(passages).split())) == sorted("".join(text.split()))
 

@@ -12,7 +12,7 @@ def test_markdown_loses_nothing(tmp_path, passages):
         "| Boat | Euros | Deposit |\n|---|---|---|\n| Kayak \\| canoe | 42 | | wet |\n"
     )
     assert passages(folder(tmp_path, {"a.md": text})) == [
-        "[a.md] owner: Ann",
+        "[a.md: line 2] owner: Ann",
         "[a.md: Boats] 1. Run `hire <name>`, see [terms]. [terms]: https://example.com/t",
         "[a.md: Prices] Deposit Boat: Kayak | canoe; Euros: 42; wet.",
     ]
@@ -37,8 +37,8 @@ def test_every_visible_part_of_a_page_is_read_under_its_heading(tmp_path, passag
 def test_a_table_with_no_marked_header_repeats_its_first_row(tmp_path, passages):
     rows = "".join(f"<tr><td>{a}<td>{b}" for a, b in [("Boat", "Fee"), ("Kayak", 4), ("Punt", 5)])
     assert passages(folder(tmp_path, {"a.html": f"<table>{rows}</table>"}), passage_chars=24) == [
-        "[a.html] Boat | Fee\nKayak | 4",
-        "[a.html] Boat | Fee\nPunt | 5",
+        "[a.html: paragraph 1] Boat | Fee\nKayak | 4",
+        "[a.html: paragraph 1] Boat | Fee\nPunt | 5",
     ]
 
 

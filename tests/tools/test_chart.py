@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from reactgraph.tools import Chart
+from reactgraph.tools.chart.palette import Palette
 
 SALES = {"kind": "bar", "title": "Sales", "labels": ["North", "South"], "values": [3, 1]}
 
@@ -37,6 +38,28 @@ def test_saves_a_png_and_returns_it_as_an_artifact(tmp_path, kind):
         "path": str(path),
     }
     assert any(blue > red + 100 for _, (red, _, blue) in picture(message).getcolors(10**6))
+
+
+def test_a_series_keeps_its_colour_from_chart_to_chart(tmp_path):
+    (tmp_path / "t.csv").write_text("year,region,n\n2025,North,1\n2025,South,9\n2025,West,5")
+    tool = Chart(tmp_path, database=tmp_path / "t.csv")
+
+    def largest(kind, query):
+        colours = sorted(picture(call(tool, kind=kind, query=query)).getcolors(10**6), reverse=True)
+        return next(colour for _, colour in colours if len(set(colour)) > 1)
+
+    south = largest("bar", "FROM t WHERE region != 'West' ORDER BY n")
+    assert largest("bar", "FROM t WHERE region != 'North' ORDER BY n DESC") == south
+    assert largest("pie", "SELECT region, n FROM t ORDER BY region DESC") == south
+    assert largest("bar", "FROM t WHERE region = 'South'") == south
+    assert largest("bar", "FROM t WHERE region = 'West'") != south
+
+
+def test_no_chart_has_a_colour_twice_once_all_are_given_out():
+    palette = Palette()
+    palette.colours([f"a{n}" for n in range(20)])
+    palette.colours([f"b{n}" for n in range(20)])
+    assert len(set(palette.colours([f"{x}{n}" for x in "ab" for n in range(10)]))) == 20
 
 
 def test_bars_are_as_tall_as_their_values(tmp_path):

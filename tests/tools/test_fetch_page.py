@@ -45,7 +45,7 @@ def locked_pdf():
 
 def test_gives_the_main_text_and_the_final_url(site):
     text = fetch(site, redirect("/"))
-    assert text.startswith(f"Source: {site.url}/\nAnnual report\n")
+    assert text.startswith(f"[{site.url}/] Annual report\n")
     assert "| 2025 | 4,210 |" in text
     assert not any(noise in text for noise in ("track()", "Shop", "Cookie", "[Page"))
 
@@ -64,7 +64,7 @@ def test_gives_the_main_text_and_the_final_url(site):
 )
 def test_honours_the_charset(site, words, encoding, header, head):
     body = f"<html><head>{head}</head><body><p>{words}</p></body></html>".encode(encoding)
-    assert fetch(site, Response(body, content_type=f"text/html{header}")).endswith(f"\n{words}")
+    assert fetch(site, Response(body, content_type=f"text/html{header}")).endswith(f"] {words}")
 
 
 def test_pages_hold_the_whole_text_and_share_one_download(site):
@@ -72,7 +72,7 @@ def test_pages_hold_the_whole_text_and_share_one_download(site):
     site.pages["/long"] = Response("\r\n".join(lines), content_type="text/plain")
     tool, url = FetchPage(**site.settings, page_chars=1000), f"{site.url}/long"
     pages = [tool.invoke({"url": url, "page": number}) for number in (1, 2, 3)]
-    assert pages[0].endswith("[Page 1 of 3. For more, use page=2 or find.]")
+    assert pages[0].endswith("\n\nPage 1 of 3. For more, use page=2 or find.")
     assert re.findall("Line .*", "\n".join(pages)) == lines
     with pytest.raises(ToolException, match="from 1 to 3"):
         tool.invoke({"url": url, "page": 4})
@@ -85,7 +85,9 @@ def test_finds_a_figure_deep_in_a_pdf_whatever_its_content_type(site):
     pdf = make_pdf(["Filler text.\n" * 40] * 20 + ["Net\nincome was 512 million."])
     site.pages["/r"] = Response(pdf, content_type="application/octet-stream")
     tool, url = FetchPage(**site.settings), f"{site.url}/r"
-    assert "[page 3] Net income was 512 million." in tool.invoke({"url": url, "find": "net income"})
+    assert f"[{url}] (page 3) Net income was 512 million." in tool.invoke(
+        {"url": url, "find": "net income"}
+    )
     assert "(PDF p. 21)\nNet" in tool.invoke({"url": url, "page": 3})
     assert "'zebra' is not in the text" in tool.invoke({"url": url, "find": "zebra"})
 
@@ -94,7 +96,7 @@ def test_a_pdf_that_outlasts_the_time_limit_gives_its_start(site, monkeypatch):
     monkeypatch.setattr("reactgraph.tools.web.http.Session.time_left", lambda session: 5)
     text = fetch(site, Response(make_pdf(["first", "second"])))
     assert "read only up to PDF p. 1" in text
-    assert text.endswith("first")
+    assert text.endswith("first\n\nThe time ran out: read only up to PDF p. 1.")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import csv
 
+import openpyxl
 import pytest
 from langchain_core.tools import ToolException
 from langgraph.checkpoint.memory import InMemorySaver
@@ -10,6 +11,7 @@ from reactgraph.testing import ScriptedModel, call
 from reactgraph.tools import Files
 
 from support.agents import THREAD, observations
+from support.pdf import make_pdf
 
 
 @pytest.fixture
@@ -31,11 +33,42 @@ def test_writes_lists_and_reads_in_pages(tmp_path):
     assert use(tool, "list") == "There are no files."
     assert use(tool, "Write", "may/台北.md", content="a" * 40 + "end") == "Wrote may/台北.md."
     assert use(tool, "list") == "may/台北.md (43 bytes)"
-    assert use(tool, "read", "may/台北.md", page=2) == "[page 2 of 2]\nend"
+    assert use(tool, "read", "may/台北.md", page=2) == "Page 2 of 2.\n\n[may/台北.md: line 1] end"
     with pytest.raises(ToolException, match="No such file"):
         use(tool, "read", "june.md")
     with pytest.raises(ToolException, match="Give the content"):
         use(tool, "write", "may/台北.md")
+
+
+def test_text_is_read_as_it_stands_and_placed_by_its_lines(folder):
+    (folder / "a.md").write_text("One\n\n[1] Smith\nFour\nFive and more\n")
+    asked = {"type": "tool_call", "id": "1", "name": "files"}
+    first = Files(folder, page_chars=22).invoke(
+        asked | {"args": {"action": "read", "path": "a.md"}}
+    )
+    assert first.content == "Page 1 of 2.\n\n[a.md: lines 1-4] One\n\n[1] Smith\nFour\n"
+    assert first.artifact == {"type": "passage", "source": "a.md: lines 1-4"}
+
+
+def test_reads_the_documents_that_search_reads(folder):
+    book = openpyxl.Workbook()
+    for row in [("part", "count"), ("bolt", 41), ("nut", 7)]:
+        book.active.append(row)
+    book.save(folder / "a.xlsx")
+    (folder / "b.pdf").write_bytes(make_pdf(["first", "second"]))
+    (folder / "c.docx").write_text("not a document")
+    (folder / "d.doc").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(100))
+    tool = Files(folder, page_chars=200)
+    assert use(tool, "read", "a.xlsx") == (
+        "[a.xlsx: sheet Sheet, row 2] part: bolt; count: 41\n\n"
+        "[a.xlsx: sheet Sheet, row 3] part: nut; count: 7"
+    )
+    assert use(Files(folder, page_chars=30), "read", "b.pdf", page=2) == (
+        "Page 2 of 2.\n\n[b.pdf: page 2] second"
+    )
+    for name, cause in (("c.docx", "it is damaged"), ("d.doc", r"save it as \.docx")):
+        with pytest.raises(ToolException, match=cause):
+            use(tool, "read", name)
 
 
 def test_nothing_outside_or_hidden_is_reached(folder, tmp_path):
@@ -92,7 +125,7 @@ def agent(folder, *replies, **settings):
 def test_a_turn_rewrites_its_own_file_freely_but_the_next_turn_asks(folder):
     read = call("files", action="read", path="report.md")
     writer = agent(folder, write("A"), write("B"), write("A"), read, "Done.", write("C"), "Done.")
-    assert observations(writer.invoke("Write.", THREAD))[-1] == "A"
+    assert observations(writer.invoke("Write.", THREAD))[-1] == "[report.md] A"
     assert writer.invoke("Again.", THREAD)["__interrupt__"]
     assert (folder / "report.md").read_text() == "A"
     writer.invoke(Command(resume={"decisions": [{"type": "approve"}]}), THREAD)

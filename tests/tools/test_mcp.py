@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from langchain_core.tools import ToolException
+from mcp import MCPError, types
 
 from reactgraph.tools import aload_mcp_tools, load_mcp_tools
 
@@ -46,9 +48,23 @@ async def test_two_servers_share_names_and_one_crashes():
     with await aload_mcp_tools({"mcpServers": {"home": NOTES, "my work": NOTES}}) as loaded:
         tools = {tool.name: tool for tool in loaded}
         for name in ("home_crash", "home_process_id"):
-            with pytest.raises(ToolException, match="unavailable"):
+            with pytest.raises(ToolException, match="unavailable") as failure:
                 await tools[name].ainvoke({})
+            assert failure.value.outcome_unknown
         assert tools["my_work_add_note"].invoke({"text": "a"}) == "notes: a"
+
+
+def test_a_call_that_times_out_leaves_its_outcome_in_doubt():
+    async def late(*_, **__):
+        raise MCPError(types.REQUEST_TIMEOUT, "Timed out")
+
+    with load_mcp_tools({"mcpServers": {"notes": NOTES}}) as tools:
+        with pytest.raises(ToolException) as refusal:
+            tools[0].invoke({"text": ""})
+        with patch("fastmcp.Client.call_tool", late), pytest.raises(ToolException) as timeout:
+            tools[0].invoke({"text": "a"})
+    assert timeout.value.outcome_unknown
+    assert not hasattr(refusal.value, "outcome_unknown")
 
 
 def test_server_ends_with_the_program():

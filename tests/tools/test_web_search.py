@@ -24,8 +24,8 @@ def test_web_results_have_title_date_url_and_snippet(engines):
     engines.add_page("About", "https://a.example/about", "Acme Corp - a maker of anvils")
     text = WebSearch().invoke("acme")
     assert "via duckduckgo" in text
-    assert "Report (2021-03-04)\nhttps://a.example/r\nSales rose." in text
-    assert "About (undated)\nhttps://a.example/about\nAcme Corp - a maker of anvils" in text
+    assert "\n\n[https://a.example/r] Report (2021-03-04)\nSales rose." in text
+    assert "\n\n[https://a.example/about] About (undated)\nAcme Corp - a maker of anvils" in text
 
 
 def test_this_weeks_news_holds_no_old_or_undated_story(engines):
@@ -112,7 +112,9 @@ def test_links_stay_as_the_engine_wrote_them(engines):
     engines.add_page("Spaced", "https://d.example/a b")
     engines.add_story("Story", links[1], days_old=1)
     engines.add_yahoo_story("Other", links[2], "an hour ago")
-    assert {*links, "https://d.example/a%20b"} <= set(f"{search()}\n{search(news=True)}".split())
+    assert {f"[{link}]" for link in (*links, "https://d.example/a%20b")} <= set(
+        f"{search()}\n{search(news=True)}".split()
+    )
 
 
 def test_strict_safe_search_asks_only_the_engines_that_are_told_of_it(engines):

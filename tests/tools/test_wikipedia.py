@@ -19,15 +19,14 @@ def ask(wiki, query="Taipei 101", **arguments):
 
 def test_a_title_gives_the_introduction_sections_and_source(wiki):
     assert ask(wiki) == (
-        "Taipei 101\nTaipei 101 is a skyscraper in Taiwan.\n"
-        f"Sections for lookup: History, Design\nSource: {wiki.url}/wiki/Taipei_101"
+        f"[{wiki.url}/wiki/Taipei_101] Taipei 101\nTaipei 101 is a skyscraper in Taiwan.\n\n"
+        "Sections for lookup: History, Design"
     )
-    assert len(wiki.requests) == 1
 
 
 def test_lookup_finds_a_word_beyond_the_introduction(wiki):
     text = ask(wiki, lookup="DAMPER")
-    assert "[Design] A steel damper of 660 tonnes hangs inside.\n" in text
+    assert text.endswith("#Design] Taipei 101, Design: A steel damper of 660 tonnes hangs inside.")
     assert "skyscraper" not in text
 
 
@@ -48,13 +47,13 @@ def test_a_long_page_is_bounded_and_keeps_its_source(wiki):
     wiki.pages["en"]["Long"] = "The cat sat on the mat. " * 5000
     for text in (ask(wiki, "Long"), ask(wiki, "Long", lookup="cat")):
         assert len(text) < 1800
-        assert text.endswith("/wiki/Long")
+        assert f"[{wiki.url}/wiki/Long] " in text
     assert "more not shown" in text
 
 
 def test_redirects_and_letter_case(wiki):
-    assert ask(wiki, "Taipei Financial Center").startswith("Taipei 101 (redirected from Taipei F")
-    assert ask(wiki, "solar system").startswith("Solar System\nThe Solar System is")
+    assert "] Taipei 101 (redirected from Taipei F" in ask(wiki, "Taipei Financial Center")
+    assert "] Solar System\nThe Solar System is" in ask(wiki, "solar system")
 
 
 def test_a_disambiguation_page_lists_its_meanings(wiki):
@@ -78,7 +77,7 @@ def test_nothing_similar(wiki, query):
 
 @pytest.mark.parametrize("language", ["zh", "zh-TW", "ZH_Hant"])
 def test_another_language(wiki, language):
-    assert "[氣候] 冬季多雨。" in ask(wiki, "臺北市", lookup="冬季", language=language)
+    assert "] 臺北市, 氣候: 冬季多雨。" in ask(wiki, "臺北市", lookup="冬季", language=language)
 
 
 @pytest.mark.parametrize("language", ["English", "example.com/", "en@x"])

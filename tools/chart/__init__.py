@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from langchain_core.tools import ArgsSchema, BaseTool, ToolException
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, PrivateAttr, field_validator
 
 from reactgraph.extras import require
 from reactgraph.files.writing import replacing
+from reactgraph.tools.chart.palette import Palette
 from reactgraph.tools.chart.series import Data, from_rows, in_order
 from reactgraph.tools.sql import Sql
 
@@ -68,6 +69,8 @@ class Chart(BaseTool):
     font: Path | None = None
     max_points: PositiveInt = 1000
 
+    _palette: Palette = PrivateAttr(default_factory=Palette)
+
     def __init__(
         self,
         folder: str | Path = "charts",
@@ -106,7 +109,7 @@ class Chart(BaseTool):
         try:
             data = self._queried(kind, query) if query else self._given(labels or [], values or [])
             self._check(kind, data)
-            png, undrawn = draw(kind, title, data, unit, self.font)
+            png, undrawn = draw(kind, title, data, unit, self.font, self._palette)
             path = self._save(png, title)
         except ValueError as error:
             raise ToolException(str(error)) from None

@@ -12,15 +12,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from matplotlib import colormaps, font_manager
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from reactgraph.tools.chart.palette import Palette
 from reactgraph.tools.chart.series import Data, as_dates, as_numbers
 
-_COLOUR = "#2f6fb0"
 _BASE_FONT = "DejaVu Sans"
 _MAX_TICKS = 16
 _MAX_HORIZONTAL_BARS = 40
@@ -29,13 +29,17 @@ _AXIS_WIDTH_IN_CHARACTERS = 80
 _LOCK = threading.Lock()
 
 
-def draw(kind: str, title: str, data: Data, unit: str, font: Path | None) -> tuple[bytes, str]:
+def draw(
+    kind: str, title: str, data: Data, unit: str, font: Path | None, palette: Palette
+) -> tuple[bytes, str]:
     """Return the PNG, and the characters that no installed font can draw."""
     names = list(data.series)
     title, unit = _line(title, 140), _line(unit or data.value_name, 40)
     labels, names = ([_line(text, 40) for text in texts] for texts in (data.labels, names))
     label_name, series = _line(data.label_name, 40), list(data.series.values())
     with _LOCK:
+        coloured = data.labels if kind == "pie" else list(data.series)
+        colours = palette.colours(coloured, data.value_name)
         families, undrawn = _fonts_for("".join([title, unit, label_name, *labels, *names]), font)
         boxes = dict.fromkeys(map(ord, undrawn), "□")
         labels, names = ([text.translate(boxes) for text in texts] for texts in (labels, names))
@@ -46,20 +50,15 @@ def draw(kind: str, title: str, data: Data, unit: str, font: Path | None) -> tup
         width = 70 * len(title) // _width(title) if title else 70
         figure.suptitle(textwrap.fill(title.translate(boxes), width), fontsize=13, **style)
         if kind == "pie":
-            _draw_pie(axes, labels, series[0], style)
+            _draw_pie(axes, labels, series[0], colours, style)
         else:
             captions = label_name.translate(boxes), unit.translate(boxes)
-            marks = _draw_on_axes(axes, kind, labels, series, captions, style)
+            marks = _draw_on_axes(axes, kind, labels, series, colours, captions, style)
             if len(series) > 1:
                 _add_legend(axes, marks, names, style)
         png = io.BytesIO()
         figure.savefig(png, format="png")
     return png.getvalue(), undrawn
-
-
-def _colour(index: int) -> Any:
-    """The ten strong colours of tab20, then its ten pale ones."""
-    return colormaps["tab20"](index * 2 % 20 + index // 10) if index else _COLOUR
 
 
 def _add_legend(axes: Axes, marks: list[Any], names: list[str], style: dict[str, Any]) -> None:
@@ -71,8 +70,9 @@ def _add_legend(axes: Axes, marks: list[Any], names: list[str], style: dict[str,
         text.set(text=name, fontsize=10 if len(names) < 16 else 8, **style)
 
 
-def _draw_pie(axes: Axes, labels: list[str], values: list[float], style: dict[str, Any]) -> None:
-    colours = [_colour(index) for index in range(len(values))]
+def _draw_pie(
+    axes: Axes, labels: list[str], values: list[float], colours: list[str], style: dict[str, Any]
+) -> None:
     axes.pie(values, colors=colours, startangle=90, counterclock=False, wedgeprops={"ec": "white"})
     # A legend, because the labels of thin slices would overlap.
     total = sum(values)
@@ -86,6 +86,7 @@ def _draw_on_axes(
     kind: str,
     labels: list[str],
     series: list[list[float]],
+    colours: list[str],
     captions: tuple[str, str],
     style: dict[str, Any],
 ) -> list[Any]:
@@ -107,14 +108,16 @@ def _draw_on_axes(
 
     marks: list[Any] = []
     if is_bars:
-        marks = _draw_bars(axes, series, is_stacked=kind == "stacked_bar", sideways=sideways)
+        marks = _draw_bars(
+            axes, series, colours, is_stacked=kind == "stacked_bar", sideways=sideways
+        )
     for index, values in enumerate([] if is_bars else series):
         has_dots = kind == "scatter" or len(values) <= 60 or any(map(math.isnan, values))
         line: dict[str, Any] = {
             "ls": "-" if kind == "line" else "",
             "ms": 4 if kind == "line" else 6,
         }
-        marks += axes.plot(positions, values, color=_colour(index), marker="o" * has_dots, **line)
+        marks += axes.plot(positions, values, color=colours[index], marker="o" * has_dots, **line)
 
     if sideways:
         axes.set_ylim(len(labels) - 0.4, -0.6)
@@ -147,7 +150,7 @@ def _draw_on_axes(
 
 
 def _draw_bars(
-    axes: Axes, series: list[list[float]], *, is_stacked: bool, sideways: bool
+    axes: Axes, series: list[list[float]], colours: list[str], *, is_stacked: bool, sideways: bool
 ) -> list[Any]:
     count = len(series[0])
     width = 0.8 if is_stacked else 0.8 / len(series)
@@ -158,7 +161,7 @@ def _draw_bars(
         starts = [ends[value >= 0][at] for at, value in enumerate(values)]
         places = [at + shift for at in range(count)]
         bars = (axes.barh if sideways else axes.bar)(
-            places, values, width, starts, color=_colour(index)
+            places, values, width, starts, color=colours[index]
         )
         marks.append(bars)
         for at, value in enumerate(values):

@@ -3,12 +3,17 @@
 import json
 from typing import Any
 
+import httpx2
 from fastmcp import Client
 from langchain_core.tools import ToolException
 from mcp import MCPError, types
 
-# LangChain explains these itself. Of any other error it keeps only the code.
-_EXPLAINED = (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT, types.URL_ELICITATION_REQUIRED)
+from reactgraph.tools.base import UnknownOutcomeError
+
+_UNANSWERED = {
+    types.CONNECTION_CLOSED: "the server is unavailable",
+    types.REQUEST_TIMEOUT: "it timed out",
+}
 
 
 class ReadableClient(Client[Any]):
@@ -18,15 +23,33 @@ class ReadableClient(Client[Any]):
         try:
             result = await super().call_tool(name, *args, **kwargs)
         except MCPError as error:
-            if error.code in _EXPLAINED:
-                raise
+            if error.code == types.URL_ELICITATION_REQUIRED:
+                raise  # LangChain explains this one. Of others it keeps only the code.
+            if error.code in _UNANSWERED:
+                raise _unanswered(name, _UNANSWERED[error.code]) from error
             raise ToolException(f"The MCP server refused {name}: {error.message}") from error
+        except Exception as error:  # Each transport fails in its own way.
+            if _was_turned_away(error.__cause__ if type(error) is RuntimeError else error):
+                raise
+            raise _unanswered(name, "the server is unavailable, or its reply is broken") from error
         texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
         result.content = [_readable(block) for block in result.content]
         data = result.structured_content
         if data is not None and not _is_repeated(data, texts):
             result.content.append(_text(json.dumps(data, ensure_ascii=False)))
         return result
+
+
+def _was_turned_away(error: BaseException | None) -> bool:
+    if isinstance(error, httpx2.HTTPStatusError):
+        return error.response.is_client_error
+    return isinstance(error, httpx2.ConnectError)
+
+
+def _unanswered(name: str, cause: str) -> UnknownOutcomeError:
+    return UnknownOutcomeError(
+        f"The MCP tool {name} got no answer: {cause}. It may or may not have taken effect."
+    )
 
 
 def _text(text: str) -> types.TextContent:

@@ -12,6 +12,7 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.tools import ArgsSchema, ToolException
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, PrivateAttr, SkipValidation
 
+from reactgraph.files.citing import cited, paragraphs
 from reactgraph.redaction import Redactor
 from reactgraph.tools.base import ReadOnlyTool
 from reactgraph.tools.search_documents.cache import Cache, key_of
@@ -105,7 +106,7 @@ class SearchDocuments(ReadOnlyTool):
         if not numbers:
             return "No passage has these words. Try other keywords."
         passages = (self._keywords[number] for number in numbers)
-        return "\n\n".join(f"[{passage.source}] {passage.text}" for passage in passages)
+        return paragraphs(*(cited(passage.source, passage.text) for passage in passages))
 
     def _scores(self, query: str, matches: Matches) -> np.ndarray:
         scores = by_keywords(matches)

@@ -7,15 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from reactgraph.files.documents import READERS
+from reactgraph.files.documents import READERS, SAVE_AS
 
 _NAMED_OF_A_KIND = 10
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
-_SAVE_AS = {
-    **dict.fromkeys((".doc", ".odt", ".rtf", ".pages"), ".docx"),
-    **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), ".xlsx"),
-    **dict.fromkeys((".ppt", ".odp"), ".pptx"),
-}
 
 
 class Document(NamedTuple):
@@ -66,7 +61,7 @@ def _kind(suffix: str, names: list[str]) -> str:
     return (
         ", ".join(names[:_NAMED_OF_A_KIND])
         + (f" and {more:,} more" if more > 0 else "")
-        + (f" (save as {_SAVE_AS[suffix]})" if suffix in _SAVE_AS else "")
+        + (f" (save as {SAVE_AS[suffix]})" if suffix in SAVE_AS else "")
     )
 
 

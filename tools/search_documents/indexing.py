@@ -8,15 +8,15 @@ from importlib.metadata import version
 from pathlib import PurePosixPath
 
 from reactgraph.files.documents import READERS
+from reactgraph.files.documents.passages import Passage, split, storable
 from reactgraph.files.text import TextFileError
 from reactgraph.tools.search_documents.cache import Cache, key_of
 from reactgraph.tools.search_documents.folders import Document, stamp_of
 from reactgraph.tools.search_documents.keywords import KeywordIndex
-from reactgraph.tools.search_documents.passages import Passage, split, storable
 from reactgraph.tools.search_documents.progress import progress_bar
 
 # Raise this when passages or their index change between two releases.
-_FORMAT = 1
+_FORMAT = 2
 # Some file systems keep time in steps of two seconds, within which a second edit leaves no trace.
 _SETTLED_NANOSECONDS = 3 * 10**9
 
@@ -100,7 +100,7 @@ class _Reading:
     def _read(self, document: Document, key: bytes) -> bytes:
         warnings: list[str] = []
         sections = READERS[document.path.suffix.lower()](document.path, warnings.append)
-        passages = list(split(sections, self._size))
+        passages = split(sections, self._size)
         saved = json.dumps([passages, list(dict.fromkeys(warnings))]).encode()
         if _is_unchanged(document):
             self._cache.put({key: saved})

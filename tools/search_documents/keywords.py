@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reactgraph.tools.search_documents.passages import Passage
+from reactgraph.files.documents.passages import Passage
 
 _TITLE_WEIGHT = 4.0
 _K1, _B = 1.2, 0.75

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from langchain_core.embeddings import Embeddings
 
+from reactgraph.files.documents.passages import Passage
 from reactgraph.tools.search_documents.cache import Cache, key_of
 from reactgraph.tools.search_documents.embeddings import OnnxEmbeddings, model_name
 from reactgraph.tools.search_documents.keywords import KeywordIndex
-from reactgraph.tools.search_documents.passages import Passage
 from reactgraph.tools.search_documents.progress import progress_bar
 
 _BATCH = 64

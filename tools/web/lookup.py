@@ -3,12 +3,17 @@
 import re
 from collections.abc import Iterable
 
+from reactgraph.files.citing import cited, paragraphs
+
+# A source, a label to put before what is quoted, and the text.
+Part = tuple[str, str, str]
+
 _CONTEXT_CHARS = 200
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n]")
 
 
-def look_up(keyword: str, parts: Iterable[tuple[str, str]], limit: int) -> str:
-    """Quote the passages of (label, text) `parts` that hold `keyword`, in about `limit` characters.
+def look_up(keyword: str, parts: Iterable[Part], limit: int) -> str:
+    """Quote the passages of `parts` that hold `keyword`, in about `limit` characters.
 
     When the whole phrase is nowhere, its single words are tried. No match gives an empty string.
     """
@@ -21,23 +26,24 @@ def look_up(keyword: str, parts: Iterable[tuple[str, str]], limit: int) -> str:
         heading = f"No exact match for {keyword!r}. Passages with some of its words:"
         passages = _passages("|".join(long_words), parts)
         patterns = [re.compile(word, re.I) for word in long_words]
-        passages.sort(key=lambda text: -sum(bool(word.search(text)) for word in patterns))
+        passages.sort(key=lambda part: -sum(bool(word.search(part[2])) for word in patterns))
     if not passages:
         return ""
     lines = [heading]
-    for shown, passage in enumerate(passages):
-        limit -= len(passage) + 1
+    for shown, (source, label, text) in enumerate(passages):
+        passage = cited(source, f"{label} {text}")
+        limit -= len(passage) + 2
         if limit < 0 and shown:
             lines.append(f"{len(passages) - shown} more not shown. Use a more exact keyword.")
             break
         lines.append(passage)
-    return "\n".join(lines)
+    return paragraphs(*lines)
 
 
-def _passages(pattern: str, parts: list[tuple[str, str]]) -> list[str]:
+def _passages(pattern: str, parts: list[Part]) -> list[Part]:
     keyword = re.compile(pattern, re.I)
     passages = []
-    for label, text in parts:
+    for source, label, text in parts:
         end = 0
         while end < len(text) and (match := keyword.search(text, end)):
             start = max(end, match.start() - _CONTEXT_CHARS)
@@ -47,7 +53,7 @@ def _passages(pattern: str, parts: list[tuple[str, str]]) -> list[str]:
             end = match.end() + _CONTEXT_CHARS
             closing = _SENTENCE_END.search(text, end, end + _CONTEXT_CHARS)
             end = closing.end() if closing else _word_end(text, end)
-            passages.append(f"[{label}] {' '.join(text[start:end].split())}")
+            passages.append((source, label, " ".join(text[start:end].split())))
     return passages
 
 

@@ -39,6 +39,11 @@ class _DuckduckgoNews(DuckduckgoNews):
         return [_Story(**{field: row.get(key) for key, field in fields}) for row in rows]
 
 
+def got_no_reply(error: DDGSException) -> bool:
+    """ddgs wraps its engine's error, which is one of its own only if the request itself failed."""
+    return bool(error.args) and isinstance(error.args[0], DDGSException)
+
+
 class SearchClient(DDGS):
     """Asks the one engine that `backend` names."""
 

@@ -12,7 +12,15 @@ from reactgraph.files.documents.slides import read_slides
 from reactgraph.files.documents.word import read_word
 from reactgraph.files.tables import JSON_SUFFIXES, TABLE_SUFFIXES, WORKBOOK_SUFFIXES
 
-__all__ = ["READERS", "Section"]
+__all__ = ["OFFICE_SUFFIXES", "READERS", "SAVE_AS", "Section"]
+
+_WORD, _SLIDES = (".docx", ".docm", ".dotx"), (".pptx", ".pptm")
+OFFICE_SUFFIXES = (*_WORD, *_SLIDES, *WORKBOOK_SUFFIXES)
+SAVE_AS = {
+    **dict.fromkeys((".doc", ".odt", ".rtf", ".pages"), ".docx"),
+    **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), ".xlsx"),
+    **dict.fromkeys((".ppt", ".odp"), ".pptx"),
+}
 
 # A reader raises ValueError for a file that it cannot read, and warns of a part that it cannot.
 READERS: dict[str, Callable[[Path, Warn], Iterable[Section]]] = {
@@ -21,8 +29,8 @@ READERS: dict[str, Callable[[Path, Warn], Iterable[Section]]] = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), read_html),
     **dict.fromkeys((*TABLE_SUFFIXES, *JSON_SUFFIXES), read_rows),
     **dict.fromkeys(WORKBOOK_SUFFIXES, read_workbook),
-    **dict.fromkeys((".docx", ".docm", ".dotx"), read_word),
-    **dict.fromkeys((".pptx", ".pptm"), read_slides),
+    **dict.fromkeys(_WORD, read_word),
+    **dict.fromkeys(_SLIDES, read_slides),
     ".pdf": read_pdf,
     ".eml": read_email,
 }

@@ -16,15 +16,16 @@ _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
 def read_plain(path: Path, warn: Warn) -> list[Section]:
-    return [Section("", "", read_text(path))]
+    text = read_text(path)
+    return [Section("", "", text, numbers=range(1, text.count("\n") + 2))]
 
 
 def read_markdown(path: Path, warn: Warn) -> list[Section]:
     """The parser finds headings, tables and code. All between them is kept as it was written."""
-    outline, text = Outline(), read_text(path)
+    outline, text = Outline("line"), read_text(path)
     if (front := _FRONT_MATTER.match(text)) and re.match(r"[\w-]+:", front[1]):
-        outline.paragraph(front[1])
-        text = text[front.end() :]
+        outline.paragraph(f"\n{front[1]}")
+        text = "\n" * front[0].count("\n") + text[front.end() :]
     lines, done = text.split("\n"), 0
     tokens = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline").parse(text)
     for index, token in enumerate(tokens):
@@ -35,15 +36,18 @@ def read_markdown(path: Path, warn: Warn) -> list[Section]:
         ):
             continue
         start, end = token.map
+        outline.at = done + 1
         outline.paragraph("\n".join(lines[done:start]))
-        done = end
+        outline.at, done = start + 1, end
         if token.type == "heading_open":
             outline.heading(int(token.tag[1]), tokens[index + 1].content)
         elif token.type == "fence":
-            outline.paragraph(token.content)
+            outline.paragraph(f"\n{token.content}")
         else:
-            rows = [lines[start], *lines[start + 2 : end]]
-            outline.table(map(_cells, rows), has_header=True)
+            numbers = [start + 1, *range(start + 3, end + 1)]
+            rows = (_cells(lines[number - 1]) for number in numbers)
+            outline.table(rows, has_header=True, numbers=numbers)
+    outline.at = done + 1
     outline.paragraph("\n".join(lines[done:]))
     return outline.sections()
 

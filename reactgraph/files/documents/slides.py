@@ -24,7 +24,9 @@ def read_slides(path: Path, warn: Warn) -> list[Section]:
         for number, slide in enumerate(pptx.Presentation(file).slides, 1):
             found = _outline(slide, warn).sections()
             sections += [
-                section._replace(place=f"slide {number}, {section.place}".removesuffix(", "))
+                section._replace(
+                    place=f"slide {number}, {section.place}".removesuffix(", "), numbers=()
+                )
                 for section in found
             ]
             says_only_title = all(section.text == section.title for section in found)

@@ -1,7 +1,9 @@
 """Cut sections into short passages."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from langchain_text_splitters import RecursiveCharacterTextSplitter
@@ -20,12 +22,45 @@ class Passage(NamedTuple):
     text: str
 
 
-def split(sections: Iterable[Section], size: int) -> Iterator[Passage]:
-    """Yield passages of at most `size` characters, whose source is their place in the file."""
+def split(sections: Iterable[Section], size: int) -> list[Passage]:
+    """Passages of at most `size` characters, whose source is their place in the file.
+
+    Where no heading says enough, lines, pages or paragraphs are added. A whole file needs no place.
+    """
+    passages: list[Passage] = []
+    named = ""
     for section in sections:
         place, title, text = map(storable, section[:3])
-        for piece in _rows(text, size) if section.grid else _prose(text, size):
-            yield Passage(one_line(place), title, piece)
+        pieces = _rows(text, size) if section.grid else _prose(text, size)
+        if not pieces:
+            continue
+        places = [named := one_line(place)] * len(pieces)
+        if section.numbers and (len(pieces) > 1 or not named):
+            places = [f"{named}, {each}".removeprefix(", ") for each in _spans(section, pieces)]
+        passages += map(Passage, places, [title] * len(pieces), pieces)
+    return [passages[0]._replace(source=named)] if len(passages) == 1 else passages
+
+
+def _spans(section: Section, pieces: list[str]) -> Iterator[str]:
+    """Cutting changes only white space, so counting the other characters finds a piece's lines."""
+    lines = section.text.split("\n")
+    ends = list(accumulate(map(_printed_length, lines)))
+    done = 0
+    for piece in pieces:
+        if section.grid and done:
+            piece = piece.removeprefix(f"{lines[0]}\n")
+        first = section.numbers[bisect_right(ends, done)]
+        done += _printed_length(piece)
+        last = section.numbers[bisect_left(ends, done)]
+        yield span(section.unit, first, last)
+
+
+def span(unit: str, first: int, last: int) -> str:
+    return f"{unit} {first}" if first == last else f"{unit}s {first}-{last}"
+
+
+def _printed_length(text: str) -> int:
+    return len("".join(text.split())) - text.count("\xad")
 
 
 def storable(text: str) -> str:
