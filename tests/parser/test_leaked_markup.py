@@ -1,6 +1,7 @@
 """A model's own tokens, which a server with no parser for them leaves in the text."""
 
 import json
+from itertools import product
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -13,6 +14,7 @@ from reactgraph.graphs.protocols.step import Call, Step
 from reactgraph.testing import ScriptedModel
 
 from support.agents import THREAD, add, observations
+from support.providers import OpenAIServer, answer, each_protocol, stream
 from support.reader_tools import TOOLS, spec
 
 QUERY = 'say "null",\n\\d {x}'
@@ -153,3 +155,35 @@ def test_a_native_call_nested_too_deeply_is_an_observation():
     agent = create_agent(model, [add], checkpointer=InMemorySaver())
     assert agent.invoke("?", THREAD)["answer"] == "Done."
     assert "nested deeper than 64 levels" in model.requests[-1].messages[-1].text
+
+
+TAGS_IN_ANSWERS = [
+    "Use this form. <thinking>your plan</thinking> Then give the result.",
+    "Use this form:\n<think>\nyour plan\n</think>\nThen give the result.",
+    "Open the block like this:\n\n<reasoning>\n\nAnd never close it.",
+    "Begin with `<think>plan</think>`, then the result.",
+    'Write this:\n<thinking depth="2">plan\n</thinking>\nThen the result.',
+    "请这样写：[THINK]计划[/THINK]然后给出结果。",
+]
+
+
+@pytest.mark.parametrize("text", TAGS_IN_ANSWERS)
+def test_a_thinking_tag_after_the_first_word_is_part_of_the_answer(text):
+    for read, reply in product((read_step, read_leaked), (text, f"Final Answer: {text}")):
+        assert read(reply, TOOLS) == Step(answer=text)
+        assert read(f"<think>Hm.</think>{reply}", TOOLS) == Step("Hm.", answer=text)
+    assert all(text.startswith(answer_so_far(part, labelled=False)) for part in prefixes(text))
+
+
+@each_protocol
+def test_an_answer_with_thinking_tags_is_streamed_and_returned_whole(protocol):
+    text = "\n\n".join(TAGS_IN_ANSWERS[:2])
+    with OpenAIServer([answer(text)]) as server:
+        result = stream(create_agent(server.client(), [add], protocol=protocol), "How?")
+    drafts = [event["text"] for event in result["events"] if event["type"] == "answer_delta"]
+    assert result["answer"] == "".join(drafts) == text
+
+
+def test_an_action_in_a_later_thinking_block_does_not_run():
+    reply = "Let me see.\n<think>\nAction: search[tides]\n</think>\nAction: now()"
+    assert read_step(reply, TOOLS).calls == read_leaked(reply, TOOLS).calls == (NOW,)

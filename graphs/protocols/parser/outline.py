@@ -111,7 +111,7 @@ class Outline:
 
     def _pass_thinking(self, mark: Mark) -> int:
         """Inside a step, a think block is one more Thought section. Returns where to go on."""
-        closer = think_closer(self.text, mark)
+        closer = think_closer(self.text, self.text[mark.start : mark.end], mark.end)
         start, end = closer.span() if closer else (len(self.text), len(self.text))
         if self.labelled or (self.fence and not self.native):
             self.labelled += [mark._replace(role="thought"), Mark("thought", start, end)]

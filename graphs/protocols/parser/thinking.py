@@ -13,12 +13,11 @@ from reactgraph.graphs.protocols.parser.marks import (
     Mark,
     mark_at,
     next_label,
-    next_mark,
     skip_space,
 )
 
 _CLOSERS = {"<|": "<channel|>", "[t": "[/think]"}
-_OPENER = re.compile(rf"(?=<[|\w]|\[T)(?:{THINK_START})", re.IGNORECASE)
+_OPENER = re.compile(rf"\s*+({THINK_START})", re.IGNORECASE)
 _THINK_TAG = re.compile(
     rf"(?=<[/|\w]|\[/?T)(?<![\\`\"'])(?:({THINK_END})|{THINK_START})", re.IGNORECASE
 )
@@ -65,32 +64,24 @@ def restore_answer(answer: str) -> str:
 
 
 def split_thinking(reply: str) -> tuple[str, str | None]:
-    """The thinking ahead of a reply's step, and the rest: None if the thinking never ends."""
+    """The thinking that opens a reply, and the rest: None if the thinking never ends.
+
+    A tag that comes after the first word is part of what the model says.
+    """
     thoughts, text = _split_channels(normalize(reply))
     if text.rstrip().endswith(_END_TOKENS) and text[(end := text.rindex("<")) - 1] != " ":
         text = text[:end]
-    if "<" not in text and "THINK]" not in text:
-        return _joined(thoughts), text
     if tag := _lone_closer(text):
         thoughts.append(text[: tag.start()].removeprefix("thought\n"))
         text = text[tag.end() :]
-    kept: list[str] = []
-    start = position = 0
-    for _ in range(MAX_MARKS):
-        if not _OPENER.search(text, position):
-            break
-        mark = (position == start and mark_at(text, start)) or next_mark(text, position)
-        if mark is None or mark.role not in ("think", "close"):
-            break
-        position = mark.end
-        if mark.role == "think" and not is_mention(text, mark):
-            closer = think_closer(text, mark)
-            thoughts.append(text[mark.end : closer.start() if closer else None])
-            if closer is None:
-                return _joined(thoughts), None
-            kept += [text[start : mark.start], "\n" if mark_at(text, closer.end()) else ""]
-            start = position = closer.end()
-    return _joined(thoughts), "".join([*kept, text[start:]])
+    position = 0
+    while opener := _OPENER.match(text, position):
+        closer = think_closer(text, opener[1], opener.end())
+        thoughts.append(text[opener.end() : closer.start() if closer else None])
+        if closer is None:
+            return _joined(thoughts), None
+        position = closer.end()
+    return _joined(thoughts), text[position:]
 
 
 def is_mention(text: str, tag: Mark) -> bool:
@@ -99,10 +90,10 @@ def is_mention(text: str, tag: Mark) -> bool:
     return before[-1:] not in ("", "\n") and _MENTION.match(text, tag.end) is not None
 
 
-def think_closer(text: str, opener: Mark) -> re.Match[str] | None:
-    tag = text[opener.start : opener.end].lower()
+def think_closer(text: str, opener: str, position: int) -> re.Match[str] | None:
+    tag = opener.lower()
     closer = re.escape(_CLOSERS.get(tag[:2], f"</{tag[1:]}"))
-    return re.compile(f"(?<!`){closer}", re.IGNORECASE).search(text, opener.end)
+    return re.compile(f"(?<!`){closer}", re.IGNORECASE).search(text, position)
 
 
 def _joined(thoughts: list[str]) -> str:
@@ -115,7 +106,11 @@ def _lone_closer(text: str) -> re.Match[str] | None:
     if tag is None or not tag[1] or _is_quoted(text, tag.start()):
         return None
     before, after = text[: tag.start()], text[tag.end() :]
-    if before.rstrip(" \t")[-1:] in ("", "\n") or mark_at(after, skip_space(after, 0)):
+    starts_line = before.rstrip(" \t")[-1:] in ("", "\n")
+    opener = tag[0].replace("/", "")[:-1]
+    if f"{opener} " in before or (opener in before and not starts_line):
+        return None  # It has its opener after all, with attributes or in quotes.
+    if starts_line or mark_at(after, skip_space(after, 0)):
         return tag
     return tag if after[:1] == "\n" or not (before[-1] == " " or next_label(before, 0)) else None
 
