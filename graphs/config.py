@@ -23,7 +23,7 @@ from reactgraph.graphs.structured import ResponseFormat
 from reactgraph.graphs.tool_calls.toolbox import Approvals, Toolbox, ToolLike
 from reactgraph.prompts import Prompts
 
-ProtocolName = Literal["auto", "native", "text", "json"]
+ProtocolName = Literal["auto", "native", "text", "json", "small"]
 BudgetLike = Budget | Callable[[Runtime[Any]], Budget]
 
 

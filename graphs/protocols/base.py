@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
@@ -11,6 +12,7 @@ from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.messages import TAG, tags_of
 from reactgraph.graphs.protocols.calls import read_native_calls
+from reactgraph.graphs.protocols.examples import learned_advice, learned_messages
 from reactgraph.graphs.protocols.step import Call, Reading, Step, ToolSpec
 from reactgraph.graphs.protocols.thinking import with_text
 from reactgraph.prompts import Prompts
@@ -32,16 +34,22 @@ class Instructions:
     provider_tools: Sequence[Any] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
 
+    @cached_property
+    def learned(self) -> list[BaseMessage]:
+        return learned_messages(self.prompts, self.tools)
+
     def system(self, how: str, examples: str = "") -> SystemMessage:
         fill = self.prompts.fill
         parts = [
             self.system_prompt or fill("role"),
             how,
+            learned_advice(self.prompts),
             fill("choose_strategy") if self.choose_strategy else "",
             fill("answer_schema", schema=compact_json(self.answer_schema))
             if self.answer_schema
             else "",
             fill("examples", examples=examples) if examples else "",
+            fill("learned_examples") if self.learned else "",
         ]
         return SystemMessage("\n\n".join(part for part in parts if part))
 
@@ -54,10 +62,14 @@ class Protocol(ABC):
     is_readable = False
     # Tokens that each request carries outside its messages.
     overhead = 0
+    # How much of a result the model sees at a time, where the usual amount is too much.
+    observation_chars: int | None = None
+    # Learned examples, as standard messages.
+    learned: Sequence[BaseMessage] = ()
 
     @abstractmethod
     def render(self, history: list[BaseMessage]) -> list[BaseMessage]:
-        """The history in this protocol's form. A longer history only adds to the result."""
+        """The history in this protocol's form. A longer one keeps its start, for the cache."""
 
     @abstractmethod
     def read(self, reply: AIMessage) -> Reading: ...
@@ -76,10 +88,10 @@ class Protocol(ABC):
 
     def prompt(self, history: list[BaseMessage]) -> list[BaseMessage]:
         if not history or history[0].type != "system":
-            return [self.system, *self.render(history)]
+            return [self.system, *self.render([*self.learned, *history])]
         # Several providers take a single system message.
         system = SystemMessage(f"{self.system.text}\n\n{history[0].text}")
-        return [system, *self.render(history[1:])]
+        return [system, *self.render([*self.learned, *history[1:]])]
 
 
 class WrittenProtocol(Protocol):

@@ -8,15 +8,17 @@ from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.protocols.base import Instructions, Protocol
 from reactgraph.graphs.protocols.json import JsonProtocol
-from reactgraph.graphs.protocols.local_json import LocalJsonProtocol
 from reactgraph.graphs.protocols.native import NativeProtocol
+from reactgraph.graphs.protocols.small import SmallProtocol
 from reactgraph.graphs.protocols.text import DirectProtocol, LocalThoughtProtocol, TextProtocol
+from reactgraph.graphs.providers.info import ModelInfo
 
 _Build = Callable[[Runnable[Any, Any], Instructions], Protocol]
 _PROTOCOLS: dict[str, _Build] = {
     "native": NativeProtocol,
     "text": TextProtocol,
     "json": JsonProtocol,
+    "small": SmallProtocol,
 }
 
 
@@ -38,10 +40,12 @@ def choose_protocols(
     }
     if name == "auto":
         protocols["fallback"] = TextProtocol(model, instructions)
+    # A recording of the local model may be older than the profile's flag.
+    is_small = bool(ModelInfo(model).profile.get("small_model", is_local and not calls_tools))
     try:
-        build = _suited(instructions, is_local, calls_tools) if name == "auto" else _PROTOCOLS[name]
+        build = _suited(instructions, is_small, calls_tools) if name == "auto" else _PROTOCOLS[name]
         if build is JsonProtocol and is_local:
-            build = LocalJsonProtocol
+            build = SmallProtocol
         protocols["react"] = build(model, instructions)
     except (NotImplementedError, AttributeError) as error:  # no `bind_tools`
         if name != "auto":
@@ -52,10 +56,9 @@ def choose_protocols(
     return protocols
 
 
-def _suited(instructions: Instructions, is_local: bool, calls_tools: bool | None) -> _Build:
-    is_small = is_local and not calls_tools
+def _suited(instructions: Instructions, is_small: bool, calls_tools: bool | None) -> _Build:
     if is_small and (instructions.tools or instructions.answer_schema):
-        return JsonProtocol
+        return SmallProtocol
     # A model without a profile may well have tool calling.
     lacks_calling = instructions.tools and calls_tools is False
     return TextProtocol if lacks_calling else NativeProtocol

@@ -18,6 +18,7 @@ from reactgraph.graphs.protocols.base import (
 from reactgraph.graphs.protocols.parser import bind_call, parse_literal, read_step, split_thinking
 from reactgraph.graphs.protocols.parser.marks import next_label
 from reactgraph.graphs.protocols.step import Call, Problem, Step
+from reactgraph.graphs.tokens import estimate_tokens
 
 _ANSWER_BEGUN = re.compile(r'[{,]\s*"answer"\s*:\s*"')
 _STRING = re.compile(r'(?:[^"\\]|\\[^u]|\\u[0-9a-fA-F]{4})*+')
@@ -38,6 +39,8 @@ class JsonProtocol(WrittenProtocol):
         self.prompts = instructions.prompts
         self.tools = instructions.tools
         self._answer_schema = instructions.answer_schema
+        self.learned = instructions.learned
+        self.overhead = estimate_tokens(self.learned)
         how = self.prompts.fill("json", tools=describe_tools(instructions.tools))
         self.system = instructions.system(how, "\n\n".join(self.prompts.examples))
         answer_schema = dict(instructions.answer_schema or {"type": "string"})
@@ -109,6 +112,13 @@ def string_so_far(rest: str) -> str:
     except ValueError:
         return ""
     return re.sub("[\ud800-\udbff]$", "", text)  # the other half is still to come
+
+
+def object_in(text: str) -> dict[str, Any]:
+    """The JSON object that a reply opens with, after any thinking. Empty if there is none."""
+    rest = _after_thinking(text)[1].strip().removeprefix("```json").lstrip()
+    data = _object_at(rest, 0) if rest.startswith("{") else None
+    return data if isinstance(data, dict) else {}
 
 
 def _after_thinking(text: str) -> tuple[str, str]:

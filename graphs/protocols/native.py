@@ -11,7 +11,7 @@ from reactgraph.graphs.protocols.calls import LONGEST_NAME, legal_name, read_nat
 from reactgraph.graphs.protocols.parser import answer_so_far, read_leaked
 from reactgraph.graphs.protocols.step import Reading, ToolSpec
 from reactgraph.graphs.protocols.thinking import without_call_blocks
-from reactgraph.graphs.tokens import estimate_text
+from reactgraph.graphs.tokens import estimate_text, estimate_tokens
 
 
 class NativeProtocol(Protocol):
@@ -41,6 +41,8 @@ class NativeProtocol(Protocol):
         ] + list(instructions.provider_tools)
         self.model = _bound(model, offered, instructions.options)
         self.overhead = estimate_text(compact_json([*schemas, *instructions.provider_tools]))
+        self.learned = instructions.learned
+        self.overhead += estimate_tokens(self.learned)
         self.system = instructions.system(
             instructions.prompts.fill("native" if offered else "direct"),
             "\n\n".join(instructions.prompts.examples),

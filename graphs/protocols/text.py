@@ -8,6 +8,7 @@ from langchain_core.runnables import Runnable
 from reactgraph.graphs.protocols.base import Instructions, WrittenProtocol, describe_tools
 from reactgraph.graphs.protocols.parser import LABELS, answer_so_far, read_step, render_step
 from reactgraph.graphs.protocols.step import Step
+from reactgraph.graphs.tokens import estimate_tokens
 
 
 class TextProtocol(WrittenProtocol):
@@ -18,6 +19,8 @@ class TextProtocol(WrittenProtocol):
         self.prompts = instructions.prompts
         self.tools = instructions.tools
         self._answer_schema = instructions.answer_schema
+        self.learned = instructions.learned
+        self.overhead = estimate_tokens(self.learned)
         # With no tools, what remains of ReAct is chain of thought.
         how = self.prompts.fill(
             "text" if instructions.tools else "cot", tools=describe_tools(instructions.tools)

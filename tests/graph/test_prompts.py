@@ -58,7 +58,7 @@ def test_picture_in_the_question_is_kept():
 @pytest.mark.parametrize("language", LANGUAGES[1:])
 def test_translation_is_whole_and_uses_the_same_variables(language):
     for english in (TEMPLATES / "en").iterdir():
-        if english.name.startswith(("json_local", "problem_")):  # the local model's, in English
+        if english.name.startswith(("small", "problem_")):  # the local model's, in English
             continue
         texts = [p.read_text("utf-8") for p in (english, TEMPLATES / language / english.name)]
         names = [[line for line in text.splitlines() if line.startswith("## ")] for text in texts]

@@ -14,7 +14,7 @@ from support.agents import add, observations
 
 FOLDER = Path(reactgraph.prompts.__file__).parent / "templates"
 # The prompts that are tuned for the local model exist in English only.
-LOCAL = ("json_local", "problem_invented", "problem_repeated", "problem_unasked")
+LOCAL = ("small", "problem_invented", "problem_repeated", "problem_unasked")
 ENGLISH = {k: v for k, v in _read_folder(FOLDER / "en").items() if not k.startswith(LOCAL)}
 
 pytestmark = pytest.mark.parametrize("language", [each for each in LANGUAGES if each != "en"])

@@ -19,11 +19,11 @@ def installed(monkeypatch, *packages):
 def test_the_local_model_is_built_without_loading_anything_heavy(tmp_path):
     script = (
         "import sys; from reactgraph.models import load_model; model = load_model('local');"
-        "print(model._llm_type, model.profile, model.model, sorted(set(sys.modules) & "
-        "{'xllamacpp', 'gguf', 'huggingface_hub', 'langchain_openai', 'openai'}))"
+        "print(model._llm_type, model.profile['small_model'], model.model, sorted(set(sys.modules)"
+        " & {'xllamacpp', 'gguf', 'huggingface_hub', 'langchain_openai', 'openai'}))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == (
-        "reactgraph-local {'max_input_tokens': 8192} HuggingFaceTB/SmolLM3-3B []"
+        "reactgraph-local True HuggingFaceTB/SmolLM3-3B []"
     )
 
 

@@ -16,7 +16,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
-from reactgraph.graphs.protocols.local_json.schema import step_format
+from reactgraph.graphs.protocols.small.schema import step_format
 from reactgraph.graphs.protocols.step import ToolSpec
 from reactgraph.models import ChatLocal
 from reactgraph.models.local import engine
@@ -230,23 +230,15 @@ def test_a_bias_changes_the_choice(model):
     assert model.invoke(question, **choice, logit_bias={"R": 100}).text == "Rome"
 
 
-def test_follow_up_questions_belong_to_the_call(model):
-    fruit = {"system": "Label it.", "examples": [["Apple", "fruit"]], "go_on_at": "fruit"}
-    classifiers = {"first": fruit, "second": fruit}
-    cases = {"x": {"first": "Pear", "second": "Plum"}, "y": {}}
-    follow_up = {"key": "a", "cases": cases, "classifiers": classifiers}
-    reply = model.invoke("Hi", grammar=r'root ::= "{\"a\":\"x\"}"', follow_up=follow_up)
-    assert reply.text == '{"a":"x"}'
-    assert reply.response_metadata["follow_up"] == {"first": "fruit", "second": "fruit"}
-
-
 def test_the_engine_decodes_a_step_under_its_schema(model):
     schema = {"properties": {"room": {"enum": ["Azure"], "pattern": "(?i)a"}}, "required": ["room"]}
     shape = step_format([ToolSpec("room_rate", "", schema)], {"const": "Hi"}, long_thought=False)
     reply = model.invoke("Hi", response_format=shape, logit_bias={'",': 30}, max_tokens=80)
     step = json.loads(reply.text)
     assert list(step)[:3] == ["thought", "still_to_do", "action"]
-    assert step.get("args") == {"room": "Azure"} or step["text"] == "Hi"
+    assert step["action"] == {"room_rate": {"room": "Azure"}} or "Hi" in str(
+        step["action"]["reply"]
+    )
 
 
 @pytest.mark.parametrize("shows_calls", [True, False])

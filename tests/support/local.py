@@ -13,18 +13,44 @@ class Local(ScriptedModel):
         return "reactgraph-local"
 
 
-def _step(action, answers, **fields):
-    step = {"thought": "Well.", "still_to_do": "nothing", "action": action, **fields}
-    return AIMessage(json.dumps(step), response_metadata={"follow_up": answers})
+def is_check(request):
+    return request.options.get("response_format", {}).get("json_schema", {}).get("name") == "check"
+
+
+def small_model(*steps, kind=Local, **profile):
+    """Gives `steps` in turn. A check gets what the latest step says of itself."""
+    waiting, given = [AIMessage(s) if isinstance(s, str) else s for s in steps], []
+
+    def answer(request):
+        if not is_check(request):
+            given.append(waiting.pop(0))
+            return AIMessage(given[-1].text)
+        (asked,) = request.options["response_format"]["json_schema"]["schema"][
+            "properties"
+        ].values()
+        own = {"labels": ["read"], "numbers": [], **given[-1].response_metadata}
+        if "enum" not in asked:
+            return json.dumps({"numbers": own["numbers"]})
+        return json.dumps({"label": next((x for x in own["labels"] if x in asked["enum"]), "?")})
+
+    model = kind(answer)
+    model.profile = profile or None
+    return model
+
+
+def _step(action, **for_checks):
+    step = {"thought": "Well.", "still_to_do": "nothing", "action": action}
+    return AIMessage(json.dumps(step), response_metadata=for_checks)
 
 
 def reads(name, **args):
-    return _step(name, {"kind": "read"}, args=args)
+    return _step({name: args})
 
 
-def changes(name, *, told=True, **args):
-    return _step(name, {"kind": "write", "intent": "order" if told else "question"}, args=args)
+def changes(name, *, told=True, in_words=(), **args):
+    labels = ["write", "order" if told else "question"]
+    return _step({name: args}, labels=labels, numbers=list(in_words))
 
 
 def replies(text):
-    return _step("reply", {}, language="English", text=text)
+    return _step({"reply": {"language": "English", "text": text}})

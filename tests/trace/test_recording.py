@@ -18,6 +18,7 @@ from reactgraph.tools import Calculator
 from reactgraph.trace.recording import Recorder, Recording, ReplayError
 
 from support.agents import THREAD, add, both_ways, calls, lookup, observations, steps
+from support.local import changes, replies, small_model
 from support.recordings import LONG_AGO, Shopping, StatusError, essence
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "recording-v1.json"
@@ -324,16 +325,9 @@ def test_a_tool_s_approval_rule_and_direct_result_replay(record, replay):
 
 
 def test_the_local_model_s_steps_replay_with_their_veto(record, replay):
-    def step(intent="order", **fields):
-        text = json.dumps({"thought": "So.", "still_to_do": "nothing", **fields})
-        return AIMessage(text, response_metadata={"follow_up": {"kind": "write", "intent": intent}})
-
-    replies = [
-        step("question", action="lookup", args={"query": "sum"}),
-        step(action="add", args={"a": 1, "b": 2}),
-        step(action="reply", text="3"),
-    ]
-    first = record(Local(replies), [add, lookup], ["What is the sum of 1 and 2?"])
+    script = changes("lookup", told=False, query="sum"), changes("add", a=1, b=2), replies("3")
+    model = small_model(*script, small_model=True, cache_prefix=True)
+    first = record(model, [add, lookup], ["What is the sum of 1 and 2?"])
     assert [step["status"] for step in steps(first, "observation")] == ["invalid", "ok"]
     assert essence(replay()) == essence(first)
 

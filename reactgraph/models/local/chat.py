@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from langchain_core.callbacks import AsyncCallbackManagerForLLMRun, CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel, LanguageModelInput, ModelProfile
@@ -20,7 +20,6 @@ from pydantic import ConfigDict, Field
 from reactgraph.extras import require
 from reactgraph.models.local.connection import Call
 from reactgraph.models.local.engine import Engine, get_engine
-from reactgraph.models.local.follow_up import answer_follow_up
 from reactgraph.models.local.messages import as_chunk, as_turns, heartbeat
 from reactgraph.models.local.options import request_options, tool_options
 from reactgraph.models.local.template import ChatTemplate
@@ -40,8 +39,7 @@ class ChatLocal(BaseChatModel):
     (OpenAI's shape) or `grammar` (GBNF). A last `AIMessage` is continued: the reply holds only
     the continuation, and a grammar describes only that. `generate(..., n=5)` samples five
     replies side by side from one reading of the prompt. `cache_prefix` counts the first messages
-    that never change, whose reading is saved to disk. `follow_up` is for the agent's own steps:
-    see `answer_follow_up`.
+    that never change, whose reading is saved to disk.
 
     While the model downloads, loads, waits or reads, a stream yields empty chunks.
     """
@@ -65,6 +63,10 @@ class ChatLocal(BaseChatModel):
             if find_spec(package) is None:
                 require(package, "local")
         check_source(self.model)
+        # LangChain warns of keys that it does not know, if it sees them.
+        profile = self.profile or {}
+        ours = {"cache_prefix": True, "small_model": not profile.get("tool_calling")}
+        self.profile = cast("ModelProfile", {**ours, **profile})
 
     @property
     def _llm_type(self) -> str:
@@ -185,25 +187,17 @@ class ChatLocal(BaseChatModel):
             "seed": self.seed,
         }
         given = {name: value for name, value in arguments.items() if value is not None}
-        follow_up = given.pop("follow_up", None)
         turns, options, call = as_turns(messages), request_options(stop=stop, **own | given), Call()
 
         def generate() -> None:
             engine = None
             try:
                 engine = self._loaded_engine()
-                text, last = "", None
+                is_first = True
                 for event in engine.generate(call, turns, options):
-                    chunk = as_chunk(event, self.model, is_first=not text)
-                    text += chunk.text
-                    if follow_up and chunk.message.response_metadata:
-                        last = chunk  # held back until the engine is free for the questions
-                    else:
-                        send(chunk)
-                if follow_up and last:
-                    answers = answer_follow_up(engine, call, follow_up, text)
-                    last.message.response_metadata["follow_up"] = answers
-                    send(last)
+                    chunk = as_chunk(event, self.model, is_first=is_first)
+                    is_first = is_first and not chunk.text
+                    send(chunk)
                 send(None)
             except Exception as error:
                 # At exit, an abandoned reader is left waiting, or it would print a traceback.

@@ -66,7 +66,6 @@ class Engine:
 
     def __init__(self, model: Path, n_ctx: int, threads: int | None) -> None:
         self.closed = False
-        self.labels: dict[str, str] = {}  # of follow-ups, which recur
         self._last_slot = -1
         self._n_ctx = n_ctx
         self._owner = os.getpid()
@@ -149,7 +148,7 @@ class Engine:
             if has_tools:
                 raise ModelInvalidRequestError(
                     "This model's chat template does not support tools. An agent can still use "
-                    'them under protocol="json".'
+                    'them under protocol="small".'
                 )
             return without_tool_roles(turns)
         first, *rest = turns

@@ -1,6 +1,7 @@
 """Stand-ins for the model and the tools of a recorded run."""
 
 import builtins
+import json
 import os
 import re
 import threading
@@ -65,16 +66,17 @@ class Recording:
         With `repeat=True` a prompt may come any number of times.
         """
         traits = self._tape.model
-        return _ReplayedModel(
+        model = _ReplayedModel(
             _Replies(self._tape, strict, repeat).answer,
             llm_type=traits.llm_type,
             model_name=traits.name,
-            profile=traits.profile or None,
             temperature=traits.temperature,
             max_tokens=traits.max_tokens,
             binds_tools=traits.binds_tools,
             max_retries=int(traits.retries_itself),
         )
+        # Set afterwards, since LangChain warns of the keys that are our own.
+        return model.model_copy(update={"profile": traits.profile or None})
 
     def tools(self) -> list[BaseTool]:
         """Tools with the recorded schemas, which give the recorded results and do nothing."""
@@ -133,17 +135,35 @@ class _Replies:
         self._strict, self._repeat = strict, repeat
         self._lock = threading.Lock()
         self._waiting = {i: list(map(str, call.prompt)) for i, call in enumerate(self._calls)}
+        self._last: dict[str, Any] = {}
 
     def answer(self, request: Request) -> AIMessage:
         with self._lock:
+            if not self._strict and (label := self._unrecorded_check(request)):
+                return label
             index = self._find(prompt_lines(request.messages), request.options.get("seed"))
             prompt = self._waiting.pop(index)
             if self._repeat:
                 self._waiting[index] = prompt  # at the back, so that equal prompts take turns
         call = self._calls[index]
         if call.reply is not None:
+            self._last = call.reply
             return AIMessage(**call.reply)
         raise _rebuilt(call.error) if call.error else TimeLimitError()
+
+    def _unrecorded_check(self, request: Request) -> AIMessage | None:
+        """Earlier releases kept a small model's labels with its step. The first label passes."""
+        form = request.options.get("response_format")
+        form = form.get("json_schema", {}) if isinstance(form, dict) else {}
+        if form.get("name") != "check" or self._matches(prompt_lines(request.messages)):
+            return None
+        ((key, asked),) = form["schema"]["properties"].items()
+        following = next((self._calls[index].reply for index in self._waiting), None) or {}
+        if re.match(rf'\s*\{{\s*"{key}"', str(following.get("content"))):
+            return None
+        labels = asked.get("enum", [None])
+        kept = self._last.get("response_metadata", {}).get("follow_up", {}).values()
+        return AIMessage(json.dumps({key: next((x for x in kept if x in labels), labels[0])}))
 
     def _matches(self, prompt: list[str]) -> list[int]:
         return [

@@ -1,4 +1,4 @@
-"""The JSON Schema of a step, from which the engine builds its grammar."""
+"""The JSON Schema of a step, from which a server builds its grammar."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,25 +19,16 @@ def step_format(
     answer = dict(answer_schema or {"type": "string"})
     definitions = dict(answer.pop("$defs", {}))
     language = {"type": "string", "maxLength": 24}
-    actions: list[dict[str, Any]] = [
-        {"action": {"const": REPLY}, "language": language, "text": answer}
-    ]
+    actions = [closed_object(**{REPLY: closed_object(language=language, text=answer)})]
     for tool in tools:
         definitions |= {
             name: _shape(each) for name, each in tool.parameters.get("$defs", {}).items()
         }
-        call = {
-            "action": {"const": tool.name},
-            "args": _shape({"type": "object"} | tool.parameters),
-        }
-        actions.append(call)
+        actions.append(closed_object(**{tool.name: _shape({"type": "object"} | tool.parameters)}))
     thought = {"type": "string"} | ({} if long_thought else {"maxLength": _THOUGHT_CHARS})
-    schema = {
-        "anyOf": [
-            closed_object(thought=thought, still_to_do=_SHORT_TEXT, **action) for action in actions
-        ],
-        "$defs": definitions,
-    }
+    schema = closed_object(thought=thought, still_to_do=_SHORT_TEXT, action={"anyOf": actions})
+    if definitions:
+        schema["$defs"] = definitions
     return {"type": "json_schema", "json_schema": {"name": "step", "schema": schema}}
 
 

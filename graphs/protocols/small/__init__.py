@@ -1,0 +1,182 @@
+"""Steps that a small model can follow: each is a short reading task, decoded under a schema."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import Runnable
+
+from reactgraph.graphs.messages import is_from_user, question_index, tags_of
+from reactgraph.graphs.protocols.base import (
+    Ask,
+    Instructions,
+    Protocol,
+    compact_json,
+    describe_tools,
+)
+from reactgraph.graphs.protocols.calls import read_native_calls
+from reactgraph.graphs.protocols.examples import learned_advice
+from reactgraph.graphs.protocols.json import object_in, string_so_far
+from reactgraph.graphs.protocols.parser import bind_call, read_step
+from reactgraph.graphs.protocols.small.checks import Checks, tools_left_out
+from reactgraph.graphs.protocols.small.judge import Judge
+from reactgraph.graphs.protocols.small.page import Page, joined
+from reactgraph.graphs.protocols.small.schema import REPLY, step_format
+from reactgraph.graphs.protocols.step import Problem, Reading, Step
+from reactgraph.graphs.providers.info import ModelInfo
+from reactgraph.graphs.tokens import estimate_text, estimate_tokens
+
+_TEXT_BEGUN = re.compile(
+    rf'"action":\s*\{{\s*"{REPLY}":\s*\{{\s*"language":\s*"[^"]*",\s*"text":\s*"'
+)
+_EXAMPLE_STEP = re.compile(r'^(\{"thought".*)$', re.MULTILINE)
+_NOTHING = "nothing"
+# A message keeps the two parts of a thought as one line.
+_THEN = " Still to do: "
+
+
+class SmallProtocol(Protocol):
+    """A step is a short thought, then one tool with its arguments, or a reply.
+
+    The instructions and worked examples come first and never change, so they are read once. One
+    message follows, with the tools, the user's system prompt and the conversation.
+    """
+
+    name = "small"
+    observation_chars = 2400
+
+    def __init__(self, model: Runnable[Any, Any], instructions: Instructions) -> None:
+        self.model = model
+        self._instructions = instructions
+        self._tools = {tool.name: tool for tool in instructions.tools}
+        profile, fill = ModelInfo(model).profile, instructions.prompts.fill
+        self._takes_cache_prefix = bool(profile.get("cache_prefix"))
+        self.system = SystemMessage(fill("small"))
+        own_examples = "\n\n".join(instructions.prompts.examples)
+        examples = [] if own_examples else _as_turns(fill("small_examples"))
+        if instructions.choose_strategy and not own_examples:
+            examples += _as_turns(fill("small_reasoning_example"))
+        if window := profile.get("max_input_tokens"):
+            while estimate_tokens(examples) > window // 2:  # leave room for the question
+                del examples[-2:]
+        self._fixed = [self.system, *examples]
+        schema = instructions.answer_schema
+        setting = joined(
+            fill("examples", examples=own_examples) if own_examples else "",
+            fill("small_tools", tools=describe_tools(instructions.tools) or "-"),
+            fill("small_choose_strategy") if instructions.choose_strategy else "",
+            instructions.system_prompt or "",
+            learned_advice(instructions.prompts),
+            fill("answer_schema", schema=compact_json(schema)) if schema else "",
+        )
+        self._page = Page(instructions.prompts, setting, instructions.system_prompt)
+        # These hold the user's data, so they stay out of the prefix that is saved to disk.
+        self.learned = list(_learned_turns(instructions))
+        self.overhead = estimate_tokens([*examples, *self.learned]) + estimate_text(setting)
+
+    def prompt(self, history: list[BaseMessage]) -> list[BaseMessage]:
+        return [*self._fixed, *self.learned, *self.render(history)]
+
+    def render(self, history: list[BaseMessage]) -> list[BaseMessage]:
+        return [self._page.of(history)]
+
+    def arguments(self, history: list[BaseMessage], *, closing: bool) -> dict[str, Any]:
+        instructions = self._instructions
+        left_out = tools_left_out(instructions, history)
+        tools = [] if closing else [t for t in self._tools.values() if t.name not in left_out]
+        form = step_format(
+            tools, instructions.answer_schema, long_thought=instructions.choose_strategy
+        )
+        hints = {"cache_prefix": len(self._fixed)} if self._takes_cache_prefix else {}
+        return {"response_format": form, **hints}
+
+    def read(self, reply: AIMessage) -> Reading:
+        tools = list(self._tools.values())
+        if reply.tool_calls or reply.invalid_tool_calls:  # some servers make a written call native
+            return read_native_calls(reply, tools, {})
+        data = object_in(reply.text)
+        match data:
+            case {"action": {"reply": {"language": _, "text": answer}}}:
+                return Reading(_answer(data, answer))
+            case {"action": dict(action)} if len(action) == 1:
+                ((name, args),) = action.items()
+            # Recordings hold steps in these two forms.
+            case {"action": "reply", "text": answer}:
+                return Reading(_answer(data, answer))
+            case {"action": str(name), "args": dict(args)}:
+                pass
+            case _ if not data and reply.text.lstrip().startswith("{"):
+                return Reading(Step(problem=Problem("cut_off")))
+            case _:  # a server that ignores the schema leaves the model free to write any dialect
+                return Reading(read_step(reply.text, tools, self._instructions.answer_schema))
+        call = bind_call(name, args, tools)
+        if isinstance(call, Problem):
+            return Reading(Step(_thought(data), problem=call))
+        return Reading(Step(_thought(data), (call,)))
+
+    async def review(self, reading: Reading, history: list[BaseMessage], ask: Ask) -> Reading:
+        invalid = dict(reading.invalid)
+        checks = Checks(self._instructions, history, self._judge(history, ask))
+        for position, call in enumerate(reading.step.calls):
+            if position not in invalid and (
+                problem := await checks.problem_with(call, self._tools[call.name])
+            ):
+                invalid[position] = problem
+        return replace(reading, invalid=invalid)
+
+    def _judge(self, history: list[BaseMessage], ask: Ask) -> Judge:
+        orders = [m.text for m in history if m.type == "system"]
+        said = [
+            ("User", self._page.undated(m.text)) if is_from_user(m) else ("Assistant", str(m.text))
+            for m in history[: question_index(history) + 1]
+            if is_from_user(m)
+            or (isinstance(m, AIMessage) and not m.tool_calls and "kind" not in tags_of(m))
+        ]
+        return Judge(
+            ask,
+            self._instructions.prompts,
+            [text for text in (self._instructions.system_prompt, *orders) if text],
+            said,
+            None if self._takes_cache_prefix else [*self._fixed, *self.learned],
+        )
+
+    def draft(self, partial_reply: str) -> str:
+        begun = _TEXT_BEGUN.search(partial_reply)
+        if not begun or self._instructions.answer_schema:
+            return ""
+        return string_so_far(partial_reply[begun.end() :])
+
+
+def _as_turns(transcript: str) -> list[BaseMessage]:
+    """Each line that is a step is the model's turn, and what lies between is the user's."""
+    parts = [part.strip() for part in _EXAMPLE_STEP.split(transcript)]
+    pairs = zip(parts[::2], parts[1::2], strict=False)
+    return [turn for page, step in pairs for turn in (HumanMessage(page), AIMessage(step))]
+
+
+def _learned_turns(instructions: Instructions) -> Iterator[BaseMessage]:
+    """Each step of each learned example, as a reading task of its own."""
+    page, shown = Page(instructions.prompts, "", None), instructions.learned
+    for at, message in enumerate(shown):
+        if isinstance(message, AIMessage):
+            yield page.of(shown[question_index(shown[:at]) : at])
+            thought, _, to_do = tags_of(message).get("thought", message.text).partition(_THEN)
+            calls = {call["name"]: call["args"] for call in message.tool_calls}
+            to_do = to_do or " ".join(calls) or _NOTHING
+            action = calls or {REPLY: {"text": message.text}}
+            step = {"thought": thought, "still_to_do": to_do, "action": action}
+            yield AIMessage(compact_json(step))
+
+
+def _answer(step: dict[str, Any], answer: object) -> Step:
+    text = answer.strip() if isinstance(answer, str) else compact_json(answer)
+    if not text:
+        return Step(_thought(step), problem=Problem("empty"))
+    return Step(_thought(step), answer=text)
+
+
+def _thought(step: dict[str, Any]) -> str:
+    thought, to_do = step.get("thought", ""), step.get("still_to_do", _NOTHING)
+    return str(thought) if to_do == _NOTHING else f"{thought}{_THEN}{to_do}"

@@ -1,0 +1,139 @@
+"""Hold back a call that nobody asked for, that is a repeat, or whose values came from nowhere."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from reactgraph.graphs.protocols.base import Instructions, compact_json
+from reactgraph.graphs.protocols.small.judge import Judge
+from reactgraph.graphs.protocols.small.log import Exchange, exchanges, this_turn
+from reactgraph.graphs.protocols.step import Call, Problem, ToolSpec
+from reactgraph.grounding.arguments import Value, invented_values
+from reactgraph.grounding.claims import Source, find_support
+
+# A number alone in a text, or with its sign or unit: "$40", "EUR 40", "1,200.50 euros".
+_AMOUNT = re.compile(r"(?:[^\w\s]{1,2}|[A-Z]{3} )?(\d(?:[\d.,]*\d)?)(?: ?[^\w\s]| ?[^\W\d]+)?")
+
+
+class Checks:
+    """The checks on one step. The model is asked only what the outcome depends on."""
+
+    def __init__(
+        self, instructions: Instructions, history: list[BaseMessage], judge: Judge
+    ) -> None:
+        self._instructions, self._history, self._judge = instructions, history, judge
+        self._turn = this_turn(history)
+
+    async def problem_with(self, call: Call, tool: ToolSpec) -> Problem | None:
+        call = Call(call.name, call.args)
+        changes = tool.side_effect or (
+            not _only_reads(tool) and await self._judge.changes_something(tool)
+        )
+        # The answer would be the same as before: it does not depend on the arguments.
+        has_run = any(each.call.name == call.name and not each.failed for each in self._turn)
+        if changes and not has_run and not await self._judge.was_asked_for(tool):
+            return Problem("unasked_call", call.name)
+        same = [each for each in self._turn if each.call == call]
+        if any(not each.failed for each in same):
+            # A harmless repeat runs if the model insists, so that polling works.
+            is_harmful = changes and (tool.side_effect or not tool.idempotent)
+            is_held = is_harmful or not same[-1].failed
+            return Problem("repeated_call", call.name) if is_held else None
+        invented = self._unfounded(call, tool) if changes else self._newly_guessed(call)
+        if any(not value.is_identifier for value in invented):
+            told = [Source("; ".join(map(str, await self._judge.numbers_in_words())))]
+            invented = [v for v in invented if v.is_identifier or not _is_in(v.text, told)]
+        if not invented:
+            return None
+        template = "small_unconfirmed" if changes else "small_made_up"
+        values = ", ".join(value.text for value in invented)
+        return Problem("invented_value", self._instructions.prompts.fill(template, values=values))
+
+    def _newly_guessed(self, call: Call) -> list[Value]:
+        """A call that only reads goes back once for each value."""
+        sources = [*self._schemas(), *self._spoken(), *map(_as_source, exchanges(self._history))]
+        earlier = (each.call.args for each in self._turn if each.call.name == call.name)
+        sent_back = {value for args in earlier for value in invented_values(args, sources)}
+        return [value for value in invented_values(call.args, sources) if value not in sent_back]
+
+    def _unfounded(self, call: Call, tool: ToolSpec) -> list[Value]:
+        """For a call that changes something: however small, and however often it is repeated."""
+        spoken, results = self._spoken(), list(exchanges(self._history))
+        anywhere = [*self._schemas(), *spoken, *map(_as_source, results)]
+        identifiers = [v for v in invented_values(call.args, anywhere) if v.is_identifier]
+        sound = [*spoken, Source(" ; ".join(_offered(tool.parameters)))]
+        # A sum over made-up numbers is made up too.
+        for each in results:
+            if not each.failed and not any(
+                value.in_formula for value in invented_values(each.call.args, sound)
+            ):
+                sound.append(_as_source(each))
+        named = {value.text for value in invented_values(call.args, []) if value.is_identifier}
+        amounts = dict.fromkeys(each for each in _amounts(call.args) if each not in named)
+        return identifiers + [Value(each, False) for each in amounts if not _is_in(each, sound)]
+
+    def _spoken(self) -> list[Source]:
+        """With the replies of earlier turns, so that a yes to a proposed amount is enough."""
+        texts = [*self._judge.standing, *(text for _, text in self._judge.said)]
+        return list(map(Source, texts))
+
+    def _schemas(self) -> list[Source]:
+        tools = self._instructions.tools
+        return [Source(f"{each.description} {compact_json(each.parameters)}") for each in tools]
+
+
+def tools_left_out(instructions: Instructions, history: Sequence[BaseMessage]) -> set[str]:
+    """The tools that the next step may not choose, or the model would make the same call again."""
+    turn, fill = this_turn(history), instructions.prompts.fill
+    out = {
+        each.call.name
+        for each in turn
+        if each.was_held_back
+        and fill("problem_unasked_call", detail=each.call.name) in each.result.text
+    }
+    untried = {tool.name for tool in instructions.tools} - {each.call.name for each in turn}
+    for at in reversed(range(len(turn))):
+        last, earlier = turn[at], [each for each in turn[:at] if each.call == turn[at].call]
+        is_stuck = any(each.result.text == last.result.text for each in earlier)
+        is_guess = last.was_held_back and not earlier
+        if is_stuck or (is_guess and untried):
+            out.add(last.call.name)
+        if not last.failed:
+            break
+    return out
+
+
+def _only_reads(tool: ToolSpec) -> bool:
+    return bool((getattr(tool.tool, "metadata", None) or {}).get("readOnlyHint"))
+
+
+def _as_source(exchange: Exchange) -> Source:
+    return Source(exchange.result.text, echoes=compact_json(exchange.call.args))
+
+
+def _is_in(number: str, sources: Sequence[Source]) -> bool:
+    return None not in find_support(number, sources).values()
+
+
+def _amounts(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping | list):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from _amounts(inner)
+    elif isinstance(value, str):
+        if match := _AMOUNT.fullmatch(value.strip()):
+            yield match[1]
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        yield str(value).removesuffix(".0")
+
+
+def _offered(schema: Any) -> Iterator[str]:
+    """The defaults and choices in a schema. A limit or an example is no amount to act on."""
+    if isinstance(schema, Mapping):
+        for key, inner in schema.items():
+            is_offer = key in ("default", "enum", "const")
+            yield from _amounts(inner) if is_offer else _offered(inner)
+    elif isinstance(schema, list):
+        for inner in schema:
+            yield from _offered(inner)
