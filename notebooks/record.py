@@ -64,7 +64,8 @@ def drop_machine_details(notebook):
 def refresh(path, *, again, threads):
     recording = Path("recordings", f"{path.stem}.json")
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy(HERE / "helpers.py", scratch)
+        for module in ("helpers.py", "drawing.py"):
+            shutil.copy(HERE / module, scratch)
         shutil.copytree(HERE / "recordings", Path(scratch, "recordings"))
         notebook = None
         if not again and (HERE / recording).exists():

@@ -78,7 +78,7 @@ def traces(cells):
     """The text of each trace, without its times."""
     shown = outputs(cells, "display_data") + outputs(cells, "execute_result")
     pages = [each.data["text/html"] for each in shown if "text/html" in each.data]
-    texts = [re.sub(r"(?s)<style.*?</style>|<[^>]+>", " ", page) for page in pages]
+    texts = [re.sub(r"(?s)<(style|script).*?</\1>|<[^>]+>", " ", page) for page in pages]
     return [re.sub(r"[\d.,]+ m?s\b", "", text).split() for text in texts]
 
 
@@ -137,6 +137,6 @@ def test_in_a_kernel_sync_calls_run_async_tools_and_traces_update_in_place(execu
         (output,) = cells[index].outputs
         final = output.data["text/html"]
         assert "Answered" in final and "It is 42." in final and final.count("double(") == 1
-        assert any("Running" in f and "double(" in f and "It is" not in f for f in frames[index])
+        assert any("Unfinished" in f and "double(" in f and "It is" not in f for f in frames[index])
     assert "secret plan" in frames[1][-1]
     assert not any("secret" in frame for frame in frames[2])

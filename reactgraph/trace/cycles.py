@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from reactgraph.trace.rows import Row, RowMaker, model_seconds
+from reactgraph.trace.row_maker import RowMaker
+from reactgraph.trace.rows import Row, model_seconds
+
+_UNNAMED = ("thought", "action", "replaced", "agent", "observation", "sources")
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,12 @@ class Cycle:
 
 
 def cycles_of(steps: Sequence[Mapping[str, Any]]) -> list[Cycle]:
-    maker, cycles = RowMaker(), list[Cycle]()
+    maker, cycles = RowMaker(steps), list[Cycle]()
     # What is noted before the first model turn has iteration 0, and goes with that turn.
     places = groupby(steps, lambda step: (step["attempt"], step["iteration"] or 1))
     for (attempt, _), group in places:
         own = list(group)
-        rows = [row for step in own if (row := maker.add(step))]
+        rows = [row for step in own for row in maker.add(step)]
         calls = [step for step in own if step["type"] == "model_call"]
         # Tools run side by side, and a nested call's time is part of its tool's.
         tools = [step.get("seconds") or 0 for step in own if step["type"] == "observation"]
@@ -41,5 +44,5 @@ def cycles_of(steps: Sequence[Mapping[str, Any]]) -> list[Cycle]:
 def _title(steps: Sequence[Mapping[str, Any]], rows: Sequence[Row]) -> str:
     tools = Counter(str(step.get("name")) for step in steps if step["type"] == "action")
     names = [name if count == 1 else f"{name} ×{count}" for name, count in tools.items()]
-    others = [row.label for row in rows if row.kind not in ("thought", "action", "observation")]
+    others = [row.label for row in rows if row.kind not in _UNNAMED]
     return ", ".join(names + list(dict.fromkeys(others)))

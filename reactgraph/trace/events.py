@@ -97,11 +97,18 @@ class Critique(_Placed):
     feedback: str
 
 
+class Source(TypedDict):
+    tool_call_id: str
+    source: str
+    text: str
+
+
 class Answer(_Placed):
     type: Literal["answer"]
     text: str
     stop_reason: str
     seconds: float
+    sources: NotRequired[list[Source]]
 
 
 class AnswerDelta(TypedDict):
@@ -158,6 +165,12 @@ def is_pause(event: object) -> bool:
     return isinstance(event, Mapping) and event.get("type") == "pause" and "value" in event
 
 
+def inner_steps(step: Mapping[str, Any]) -> list[Any]:
+    """An agent that is used as a tool brings its own."""
+    steps = artifact.get("steps") if isinstance(artifact := step.get("artifact"), Mapping) else None
+    return steps if isinstance(steps, list) else []
+
+
 def without_thoughts(step: Mapping[str, Any]) -> dict[str, Any] | None:
     """What an end user may see of a step, if anything."""
     kind = step["type"]
@@ -169,9 +182,7 @@ def without_thoughts(step: Mapping[str, Any]) -> dict[str, Any] | None:
         public["text"] = ""
     if kind == "verdict" and not step.get("passed"):
         public.pop("support", None)
-    artifact = step.get("artifact")
-    if isinstance(artifact, Mapping) and isinstance(inner := artifact.get("steps"), list):
-        # An agent used as a tool brings its own steps.
+    if inner := inner_steps(step):
         kept = (without_thoughts(each) if is_step(each) else each for each in inner)
-        public["artifact"] = {**artifact, "steps": [each for each in kept if each is not None]}
+        public["artifact"] = {**step["artifact"], "steps": [e for e in kept if e is not None]}
     return public

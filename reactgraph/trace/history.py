@@ -1,11 +1,20 @@
 """Read turns back from messages. A thread keeps `steps` for its last turn only."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 
-from reactgraph.graphs.messages import is_from_user, question_index, tags_of
+from reactgraph.graphs.messages import (
+    answer_of,
+    is_from_user,
+    last_reply,
+    question_index,
+    tags_of,
+    text_of,
+)
+from reactgraph.prompts import CANCELLED_CALL
 
 _NOTES = ("critique", "lesson", "format_error", "summary")
 
@@ -16,15 +25,50 @@ def last_question(messages: Sequence[Any]) -> str | None:
     return str(log[index].text) if index >= 0 else None
 
 
-def turns_in(messages: Iterable[Any]) -> list[tuple[str, list[dict[str, Any]]]]:
-    """Each question with its steps, which have no times, tokens, verdicts or stop reason."""
-    turns: list[tuple[str, list[BaseMessage]]] = []
+def last_words(messages: Sequence[Any]) -> str:
+    """The text of the last message, if that is the model's answer."""
+    last = convert_to_messages(messages[-1:])
+    is_answer = last and isinstance(last[0], AIMessage) and not last[0].tool_calls
+    return text_of(last[0]).replace("\0", "") if is_answer else ""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A question, and all that followed it until the next."""
+
+    question: BaseMessage
+    replies: list[BaseMessage]
+
+    def as_result(self) -> dict[str, Any]:
+        """Its steps have no times, tokens or verdicts."""
+        steps, last = list(_steps(self.replies)), last_reply(self.replies)
+        tags = tags_of(last) if last else {}
+        is_answered = bool(steps) and steps[-1]["type"] == "answer"
+        # An older release saved no stop reason here, but asked for a closing answer at a limit.
+        is_closed = any(tags_of(each).get("kind") == "closing" for each in self.replies)
+        usual = "limit" if is_closed else "answered" if is_answered else None
+        reason = tags.get("stop_reason", usual)
+        return {
+            "steps": steps,
+            "answer": answer_of(self.replies) if reason else None,
+            "stop_reason": reason,
+            "sources": tags.get("sources"),
+        }
+
+
+def exchanges_in(messages: Iterable[Any]) -> list[Exchange]:
+    exchanges: list[Exchange] = []
     for message in convert_to_messages(messages):
         if is_from_user(message):
-            turns.append((str(message.text), []))
-        elif turns and message.type != "system":
-            turns[-1][1].append(message)
-    return [(question, list(_steps(replies))) for question, replies in turns]
+            exchanges.append(Exchange(message, []))
+        elif exchanges and message.type != "system":
+            exchanges[-1].replies.append(message)
+    return exchanges
+
+
+def turns_in(messages: Iterable[Any]) -> list[tuple[str, list[dict[str, Any]]]]:
+    """Each question with its steps."""
+    return [(text_of(e.question), list(_steps(e.replies))) for e in exchanges_in(messages)]
 
 
 def _steps(messages: Sequence[BaseMessage]) -> Iterator[dict[str, Any]]:
@@ -41,18 +85,17 @@ def _steps(messages: Sequence[BaseMessage]) -> Iterator[dict[str, Any]]:
                 yield step("answer", text=text)
             elif text:
                 yield step("thought", text=text)
-            for call in message.tool_calls:
-                yield step("action", id=call["id"], name=call["name"], args=call["args"])
+            for each in message.tool_calls:
+                yield step("action", id=each["id"], name=each["name"], args=each["args"])
         elif isinstance(message, ToolMessage):
-            yield step(
-                "observation",
-                id=message.tool_call_id,
-                name=message.name,
-                status="error" if message.status == "error" else "ok",
-                text=text,
-                artifact=message.artifact,
-                simulated=bool(tags_of(message).get("simulated")),
-            )
+            failure = "cancelled" if text == CANCELLED_CALL else "error"
+            outcome = {
+                "status": failure if message.status == "error" else "ok",
+                "simulated": bool(tags_of(message).get("simulated")),
+                **tags_of(message).get("outcome", {}),
+            }
+            call = {"id": message.tool_call_id, "name": message.name}
+            yield step("observation", **call, text=text, artifact=message.artifact, **outcome)
         else:
             kind = tags_of(message).get("kind")
             yield step(kind if kind in _NOTES else "nudge", text=text)

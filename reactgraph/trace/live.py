@@ -3,13 +3,16 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import aclosing, closing, contextmanager
-from dataclasses import replace
+from contextlib import aclosing, closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from reactgraph.trace.cycles import Cycle
 from reactgraph.trace.events import Thoughts, check_thoughts, is_step
+from reactgraph.trace.failures import without_traceback
 from reactgraph.trace.model import Trace
+from reactgraph.trace.page import render
 from reactgraph.trace.rows import Row, pause_rows
 from reactgraph.trace.terminal import StepPrinter
 
@@ -86,27 +89,40 @@ class _View:
 class _TerminalView(_View):
     def __init__(self, thoughts: Thoughts) -> None:
         super().__init__(thoughts)
-        self._printer = StepPrinter(sys.stdout, thoughts=thoughts)
+        self.printer = StepPrinter(sys.stdout, thoughts=thoughts)
 
     def take(self, part: dict[str, Any]) -> None:
         super().take(part)
-        if part["type"] == "custom" and is_step(part["data"]):
-            self._printer.show(part["data"])
+        # The answer waits for the end, as a later node may rewrite it.
+        if part["type"] == "custom" and is_step(part["data"]) and part["data"]["type"] != "answer":
+            self.printer.show(part["data"])
 
     def close(self, error: BaseException | None) -> None:
         trace = Trace(self._run(), thoughts=self._thoughts, error=error)
+        for step in trace.steps:
+            if step["type"] == "answer":
+                self.printer.show(step)
         for row in pause_rows(trace.interrupts):
-            self._printer.show_row(row)
-        self._printer.show_summary(trace.summary())
+            self.printer.show_row(row)
+        self.printer.show_summary(trace.summary())
 
 
-class _Running(Trace):
-    """A frame of a live trace. It is sent again and again, so it holds only the latest text."""
+class Frame(Trace):
+    """A trace that still grows. It is sent again and again, so it holds only the latest text."""
 
-    draft = ""
+    def __init__(
+        self, run: Any, *, draft: str = "", status: str = "Running", **options: Any
+    ) -> None:
+        super().__init__(run, **options)
+        self.draft = draft if len(draft) <= _DRAFT_CHARS else f"…{draft[-_DRAFT_CHARS:]}"
+        self._unfinished = status
 
     def _status(self) -> str:
-        return super()._status() if self.stop_reason or self.interrupts else "Running"
+        return super()._status() if self.has_ended else self._unfinished
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.stop_reason or self.interrupts or self.error)
 
     def _outcome(self) -> list[Row]:
         # A draft may yet turn out to be a thought.
@@ -119,10 +135,27 @@ class _Running(Trace):
         return older + cycles[-_LIVE_CYCLES:]
 
 
+@dataclass(frozen=True)
+class _Output:
+    """What a notebook is sent."""
+
+    trace: Trace
+    run: str
+    is_running: bool
+
+    def _repr_html_(self) -> str:
+        made, trace = f"{time.time() * 1000:.3f}", self.trace._repr_html_()
+        values = {"run": self.run, "is_running": self.is_running, "made": made, "trace": trace}
+        return render("reactgraph.trace", "live.html", **values)
+
+    def __repr__(self) -> str:
+        return repr(self.trace)
+
+
 class _NotebookView(_View):
     def __init__(self, thoughts: Thoughts) -> None:
         super().__init__(thoughts)
-        self._draft = ""
+        self._draft, self._id = "", uuid4().hex
         self._output = sys.modules["IPython.display"].display(self._frame(), display_id=True)
         self._drawn_steps = 0
         self._next_frame = 0.0
@@ -134,8 +167,7 @@ class _NotebookView(_View):
         if kind == "withdraw":
             self._draft = ""
         elif kind == "answer_delta":
-            draft = self._draft + data["text"]
-            self._draft = draft if len(draft) <= _DRAFT_CHARS else f"…{draft[-_DRAFT_CHARS:]}"
+            self._draft = (self._draft + data["text"])[-_DRAFT_CHARS - 1 :]
         # After a node a long wait may follow, so what it added is drawn at once.
         is_urgent = part["type"] == "values" and len(self._steps) != self._drawn_steps
         if is_urgent or kind == "withdraw" or time.monotonic() >= self._next_frame:
@@ -145,12 +177,17 @@ class _NotebookView(_View):
             self._next_frame = 0 if is_start else time.monotonic() + _FRAME_SECONDS
 
     def close(self, error: BaseException | None) -> None:
-        self._output.update(Trace(self._run(), thoughts=self._thoughts, error=error))
+        from langchain_core.exceptions import ModelError
 
-    def _frame(self) -> Trace:
-        frame = _Running(self._run(), thoughts=self._thoughts)
-        frame.draft = self._draft
-        return frame
+        trace = Trace(self._run(), thoughts=self._thoughts, error=error)
+        self._output.update(_Output(trace, self._id, is_running=False))
+        if error and (isinstance(error, ModelError) or not isinstance(error, Exception)):
+            without_traceback(error)
+
+    def _frame(self) -> _Output:
+        unfinished = f"Unfinished at {time.strftime('%H:%M')}"
+        frame = Frame(self._run(), draft=self._draft, status=unfinished, thoughts=self._thoughts)
+        return _Output(frame, self._id, is_running=not frame.has_ended)
 
 
 @contextmanager
@@ -159,7 +196,8 @@ def _view(thoughts: Thoughts) -> Iterator[_View]:
     shell = sys.modules["IPython"].get_ipython() if "IPython.display" in sys.modules else None
     view = _NotebookView(thoughts) if hasattr(shell, "kernel") else _TerminalView(thoughts)
     try:
-        yield view
+        with view.printer.progress() if isinstance(view, _TerminalView) else nullcontext():
+            yield view
     except BaseException as error:
         view.close(error)
         raise

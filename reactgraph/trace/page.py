@@ -5,10 +5,12 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from reactgraph.trace.citations import Citations
 from reactgraph.trace.cycles import Cycle
 from reactgraph.trace.rows import Row, Tone, duration, first_line, image_in, plain_text
 
@@ -20,11 +22,13 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
 # In an attribute, and not a script element, so that it works wherever a fragment goes. Links need
 # it too: Jupyter follows them itself, and opens no step.
 _ON_CLICK = (
-    "const trace = this.parentNode, {hash, value} = event.target;"
+    "const trace = this.closest('.rg-trace'), {value} = event.target;"
     " if (value) for (const each of trace.querySelectorAll('details'))"
     " each.open = value === 'open' || each.matches('.rg-attempt');"
-    " const target = hash && trace.querySelector(hash);"
+    " const link = event.target.closest('.rg-jump'),"
+    " target = link && trace.querySelector(link.hash);"
     " for (let each = target; each && each !== trace; each = each.parentNode) each.open = true;"
+    " target?.querySelector('details')?.setAttribute('open', '');"
     " if (target) target.scrollIntoView()"
 )
 
@@ -39,6 +43,9 @@ class Turn:
     outcome: list[Row]
     cycles: list[Cycle]
 
+    def rows(self) -> list[Row]:
+        return [*(row for cycle in self.cycles for row in cycle.rows), *self.outcome]
+
 
 @cache
 def stylesheet() -> str:
@@ -48,25 +55,45 @@ def stylesheet() -> str:
 
 def page(title: str, body: str, *, style: str = "", handlers: Sequence[str] = ()) -> str:
     """A page around HTML that `render` made. Of event handlers, only those given can run."""
-    digests = (hashlib.sha256(each.encode()).digest() for each in (_ON_CLICK, *handlers))
-    hashes = [base64.b64encode(digest).decode() for digest in digests]
-    style = stylesheet() + style
     return render(
-        "reactgraph.trace", "page.html", title=title, body=body, style=style, hashes=hashes
+        "reactgraph.trace",
+        "page.html",
+        title=title,
+        body=body,
+        style=stylesheet() + style,
+        scripts=script_policy(handlers),
+        made=datetime.now().astimezone(),
     )
 
 
-def fragment(turns: Sequence[Turn], *, collapsed: bool) -> str:
-    # Links must lead to this trace, and not to another on the same page.
-    anchor = hashlib.sha256(ascii((turns, collapsed)).encode()).hexdigest()[:10]
+def script_policy(handlers: Sequence[str] = ()) -> str:
+    """What a content security policy's `script-src` needs for a fragment's controls to work."""
+    digests = (hashlib.sha256(each.encode()).digest() for each in (_ON_CLICK, *handlers))
+    hashes = (f"'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
+    return " ".join(["'unsafe-hashes'", *hashes])
+
+
+def fragment(turns: Sequence[Turn], *, collapsed: bool, steps_only: bool) -> str:
     return render(
         "reactgraph.trace",
         "trace.html",
         turns=turns,
         collapsed=collapsed,
-        anchor=f"rg-{anchor}",
+        steps_only=steps_only,
+        anchor=_anchor(turns, collapsed),
         on_click=_ON_CLICK,
-    )
+        citations_in=Citations,
+    ).strip()
+
+
+def source_targets(turn: Turn, *, collapsed: bool) -> list[str | None]:
+    citations = Citations(turn.rows(), f"{_anchor([turn], collapsed)}-1")
+    return [citations.target(source) for row in turn.outcome for source in row.sources]
+
+
+def _anchor(turns: Sequence[Turn], collapsed: bool) -> str:
+    """Links must lead to this trace, and not to another on the same page."""
+    return f"rg-{hashlib.sha256(ascii((turns, collapsed)).encode()).hexdigest()[:10]}"
 
 
 def render(package: str, template: str, /, **values: Any) -> str:

@@ -1,12 +1,10 @@
-"""Word each step once, for the terminal and the page alike."""
+"""A line of a trace, and how its figures, calls and endings are worded."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
-
-from reactgraph.trace.events import TOOL_ERRORS
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 Tone = Literal["thought", "action", "result", "good", "warning", "bad", "note"]
 
@@ -14,17 +12,7 @@ Tone = Literal["thought", "action", "result", "good", "warning", "bad", "note"]
 _UNSAFE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-_STATUS_LABELS = {
-    "error": "Error",
-    "timeout": "Timed out",
-    "unknown": "Unknown",
-    "rejected": "Rejected",
-    "unapproved": "Unapproved",
-    "invalid": "Invalid",
-    "skipped": "Skipped",
-}
 _SIDE_BY_SIDE = ("sample", "simulation")
-_FLAGS = ("built_in", "simulated", "approved", "edited", "reused")
 _STOPS = {
     "answered": "Answered",
     "max_iterations": "Stopped at the iteration limit",
@@ -34,8 +22,16 @@ _STOPS = {
     "timeout": "Stopped at the time limit",
     "format_errors": "Stopped after unreadable replies",
     "max_attempts": "Stopped after the last attempt",
+    "context_window": "Stopped at the context window",
+    "limit": "Stopped at a limit",
     "refused": "Refused",
 }
+
+
+class Source(NamedTuple):
+    call_id: str
+    name: str
+    passage: str
 
 
 @dataclass(frozen=True)
@@ -45,10 +41,13 @@ class Row:
     tone: Tone
     text: str
     facts: tuple[str, ...] = ()
-    aside: str = ""  # reasoning that goes with the text
+    aside: str = ""  # reasoning that goes with the text, or an answer that did not stand
     artifact: Any = None
     attempt: int = 1
     landmark: str = ""  # what the outline calls it, if it belongs there
+    call_id: str | None = None  # of an observation
+    sources: tuple[Source, ...] = ()
+    inner: tuple["Row", ...] = ()  # the steps of an agent that is a tool
 
     @property
     def is_thought(self) -> bool:
@@ -71,6 +70,12 @@ def counted(number: int, noun: str) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:,.1f} s"
+
+
+def score_text(score: float) -> str:
+    """To three figures, but never rounded to a full mark."""
+    text = f"{score:.3g}"
+    return "0.999" if score < 1 and text == "1" else text
 
 
 def spending(usage: Mapping[str, Any]) -> list[str]:
@@ -108,12 +113,12 @@ def ending(stop_reason: str) -> str:
 def call_text(call: Mapping[str, Any]) -> str:
     args = call.get("args") or {}
     if not isinstance(args, Mapping):
-        return f"{call.get('name')}({_json(args)})"
+        return f"{call.get('name')}({as_json(args)})"
     # Code and letters are read as lines, not as one string full of \n.
     shown = (
         f'{name}="""\n{value.rstrip()}\n"""'
         if isinstance(value, str) and "\n" in value.strip()
-        else f"{name}={_json(value)}"
+        else f"{name}={as_json(value)}"
         for name, value in args.items()
     )
     return f"{call.get('name')}({', '.join(shown)})"
@@ -131,109 +136,10 @@ def pause_rows(interrupts: Sequence[Any]) -> list[Row]:
                 rows.append(Row("pause", "Error", "bad", str(value["error"])))
             texts = [f"Approval for {call_text(each)}" for each in value["action_requests"]]
         else:
-            texts = [value if isinstance(value, str) else _json(value)]
+            texts = [value if isinstance(value, str) else as_json(value)]
         rows += [Row("pause", "Waiting", "warning", text) for text in texts]
     return rows
 
 
-class RowMaker:
-    """Takes steps in order. A model call has no row: its cost goes with what it produced."""
-
-    def __init__(self) -> None:
-        self._calls: list[Mapping[str, Any]] = []
-        self._nested: list[Mapping[str, Any]] = []
-        self._actions: list[Mapping[str, Any]] = []
-        self._observed = 0
-
-    def add(self, step: Mapping[str, Any]) -> Row | None:
-        kind = step["type"]
-        if kind == "model_call":
-            (self._nested if step.get("purpose") == "nested" else self._calls).append(step)
-            return None
-        row = _row(step)
-        facts = list(row.facts)
-        if kind == "action":
-            if self._observed:
-                self._actions, self._observed = [], 0
-            self._actions.append(step)
-        elif kind == "observation":
-            self._observed += 1
-            if len(self._actions) > 1:
-                facts.insert(0, f"{step.get('name')}, {self._observed} of {len(self._actions)}")
-        if self._calls and kind not in ("sample", "strategy", "notice", "lesson", "nudge"):
-            count = [counted(len(self._calls), "model call")] if len(self._calls) > 1 else []
-            facts += [*count, duration(model_seconds(self._calls)), *_spent(self._calls)]
-            self._calls = []
-        if self._nested:
-            facts += [counted(len(self._nested), "nested model call"), *_spent(self._nested)]
-            self._nested = []
-        return replace(row, facts=tuple(facts), attempt=step.get("attempt", 1))
-
-
-def _spent(calls: Sequence[Mapping[str, Any]]) -> list[str]:
-    return spending({**total(calls), "estimated": any(call.get("estimated") for call in calls)})
-
-
-def _row(step: Mapping[str, Any]) -> Row:
-    kind, text = str(step["type"]), str(step.get("text") or "")
-    flags = tuple(flag.replace("_", "-") for flag in _FLAGS if step.get(flag))
-    match kind:
-        case "thought" | "critique" | "lesson":
-            return Row(kind, kind.title(), "thought", text, flags)
-        case "action":
-            return Row(kind, "Action", "action", call_text(step), flags)
-        case "observation":
-            return _observation(step, text, flags)
-        case "format_error":
-            text = text or "The model's reply could not be read."
-            reply = str(step.get("reply") or "")
-            return Row(kind, "Unreadable", "bad", text, aside=reply, landmark="Unreadable reply")
-        case "nudge" | "notice":
-            return Row(kind, kind.title(), "warning", text)
-        case "summary":
-            return Row(kind, "Summary", "note", text or "Earlier turns were summed up.")
-        case "strategy":
-            return Row(kind, "Strategy", "note", f"{step.get('name')}. {text}".strip())
-        case "sample":
-            return Row(kind, "Sample", "note", text, aside=str(step.get("thought") or ""))
-        case "vote":
-            tally = f"{step.get('votes')} of {step.get('samples')} samples"
-            return Row(kind, "Vote", "note", f"{tally}: {text}" if text else f"{tally} agree")
-        case "verdict":
-            return _verdict(step, text)
-        case "answer":
-            tones: dict[str | None, Tone] = {"answered": "good", None: "note"}
-            return Row(kind, "Answer", tones.get(step.get("stop_reason"), "warning"), text)
-    rest = {k: v for k, v in step.items() if k not in ("type", "attempt", "iteration", "text")}
-    text = f"{text} {_json(rest) if rest else ''}".strip()
-    return Row("other", kind.replace("_", " ").capitalize(), "note", text)
-
-
-def _observation(step: Mapping[str, Any], text: str, flags: tuple[str, ...]) -> Row:
-    status = step.get("status", "ok")
-    took = (duration(step["seconds"]),) if step.get("seconds") else ()
-    row = Row("observation", "Observation", "result", text, flags + took)
-    if status != "ok":
-        label = _STATUS_LABELS.get(status, str(status))
-        tone: Tone = "bad" if status in TOOL_ERRORS else "warning"
-        row = replace(row, label=label, tone=tone, text=text.removeprefix(f"{label}: "))
-    marks = [row.label] * (status != "ok") + ["Approved"] * bool(step.get("approved"))
-    landmark = f"{', '.join(marks)}: {step.get('name')}" if marks else ""
-    return replace(row, artifact=step.get("artifact"), landmark=landmark)
-
-
-def _verdict(step: Mapping[str, Any], text: str) -> Row:
-    passed, score = step.get("passed"), step.get("score")
-    lines = [f"{'Passed' if passed else 'Failed'}. {text}".strip()]
-    lines += [
-        f"{each.get('claim')} ← {each.get('source') or 'no source'}"
-        for each in step.get("support") or ()
-    ]
-    facts = () if score is None else (f"score {score:.3g}",)
-    failed = "" if passed else str(step.get("answer") or "")
-    row = Row("verdict", "Verdict", "good", "\n".join(lines), facts, failed)
-    return row if passed else replace(row, tone="bad", landmark="Failed verdict")
-
-
-def _json(value: object) -> str:
+def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=repr)

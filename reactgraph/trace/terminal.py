@@ -8,14 +8,17 @@ from typing import IO, Any
 from rich.console import Console
 from rich.text import Text
 
+from reactgraph.progress import Progress
 from reactgraph.trace.events import Thoughts, check_thoughts, is_pause, is_step, without_thoughts
-from reactgraph.trace.rows import Row, RowMaker, first_line, image_in, pause_rows, plain_text
+from reactgraph.trace.row_maker import RowMaker
+from reactgraph.trace.rows import Row, first_line, image_in, pause_rows, plain_text
 
 __all__ = ["StepPrinter", "plain_text", "print_answer"]
 
 _LABEL_WIDTH = 12
 _WIDEST = 120
 _OBSERVATION_LINES = 6
+_INNER_MARGIN = "  │ "
 _COLOURS = {
     "thought": "magenta",
     "action": "cyan",
@@ -63,7 +66,14 @@ class StepPrinter:
         self._answer = answer
         self._rows = RowMaker()
         self._attempt = 1
+        self._progress: Progress | None = None
+        self._running: dict[str, None] = {}
         self.failure: OSError | None = None
+
+    def progress(self) -> Progress:
+        """Enter it around a run: a long wait for the model or a tool is told on standard error."""
+        self._progress = Progress(self._waiting_for())
+        return self._progress
 
     def show(self, event: Any) -> None:
         """Print a step or a pause. Drafts and a tool's own events are passed over."""
@@ -73,16 +83,28 @@ class StepPrinter:
         if not is_step(event):
             return
         step = without_thoughts(event) if self._thoughts == "hidden" else event
-        row = self._rows.add(step) if step else None
-        if row and (self._answer or row.kind != "answer"):
-            self.show_row(row)
+        for row in self._rows.add(step) if step else ():
+            if self._answer or row.kind != "answer":
+                self.show_row(row)
+        if event["type"] == "action":
+            self._running[first_line(plain_text(event.get("name")), 40)] = None
+        elif event["type"] in ("observation", "answer"):
+            self._running.clear()  # the calls of a step end together
+        if self._progress:
+            self._progress.restart(self._waiting_for())
+
+    def _waiting_for(self) -> str:
+        return f"Waiting for {', '.join(self._running) or 'the model'}"
 
     def show_row(self, row: Row) -> None:
         if row.attempt > self._attempt:
             self._write(Text(f"\nAttempt {row.attempt}", "bold"))
         if row.kind not in ("pause", "error"):
             self._attempt = row.attempt
-        width = max(min(self._console.width, _WIDEST) - _LABEL_WIDTH, 20)
+        self._show_within("", row)
+
+    def _show_within(self, margin: str, row: Row) -> None:
+        width = max(min(self._console.width, _WIDEST) - _LABEL_WIDTH - len(margin), 20)
         lines = self._body(row, width)
         if row.facts:
             facts = f"({plain_text(' · '.join(row.facts))})"
@@ -94,8 +116,10 @@ class StepPrinter:
         # Every further line is indented, so that no text can pass for a step of its own.
         label = first_line(plain_text(row.label), 40).ljust(_LABEL_WIDTH - 1) + " "
         for line in lines:
-            self._write(Text.assemble((label, f"bold {_COLOURS[row.tone]}"), line))
+            self._write(Text.assemble((margin, "dim"), (label, f"bold {_COLOURS[row.tone]}"), line))
             label = " " * _LABEL_WIDTH
+        for inner in row.inner:
+            self._show_within(margin + _INNER_MARGIN, inner)
 
     def show_summary(self, facts: Sequence[str]) -> None:
         self._write(Text(plain_text(" · ".join(facts)).replace("\n", " "), "dim"))
@@ -109,6 +133,8 @@ class StepPrinter:
 
         if row.kind == "answer" and (rendered := _rendered(row.text, self._console, width)):
             return rendered
+        if row.sources:
+            return self._sources(row, width)
         lines = thought(row.text) if row.is_thought else self._wrap(row.text, width)
         if row.kind in ("observation", "summary") and len(lines) > _OBSERVATION_LINES + 1:
             more = len(lines) - _OBSERVATION_LINES
@@ -116,6 +142,14 @@ class StepPrinter:
         if image_in(row.artifact):
             lines.append(Text("[image]", "dim"))
         return lines + (thought(row.aside) if row.aside else [])
+
+    def _sources(self, row: Row, width: int) -> list[Text]:
+        lines = []
+        for number, source in enumerate(row.sources, 1):
+            lines += self._wrap(f"{number}. {source.name}", width)
+            if passage := first_line(plain_text(source.passage), 2 * (width - 10)):
+                lines += [Text("   ") + line for line in self._wrap(passage, width - 3, "dim")]
+        return lines
 
     def _wrap(self, text: str, width: int, style: str = "") -> list[Text]:
         styled = Text.assemble((plain_text(text).strip("\n"), style))
@@ -146,4 +180,4 @@ def _write(console: Console, line: Text) -> None:
     console.print(line, soft_wrap=True)
 
 
-_ASCII_MARKS = str.maketrans("→←·…•▌", "><|~*|")
+_ASCII_MARKS = str.maketrans("→←·…•▌│", "><|~*||")

@@ -31,7 +31,7 @@ def test_the_answer_alone_is_on_standard_output(cli, serve, protocol, folder):
 
 def test_json_is_one_object(cli, serve):
     result = cli("ask", "2+3?", *serve(*SUM).flags, "-t", "calculator", "--json").json
-    assert result.keys() == {"answer", "stop_reason", "usage", "steps"}
+    assert result.keys() == {"answer", "sources", "stop_reason", "usage", "steps"}
     assert (result["answer"], result["usage"]["tool_calls"]) == ("It is 5.", 1)
 
 

@@ -56,6 +56,33 @@ def long_run():
     return [*steps, model_call(cached_tokens=8000, input_tokens=10_000, **last), answer]
 
 
+def cited_run():
+    """An answer that rests on a long document, a web page and an agent that is a tool."""
+
+    def used(name, text, iteration, **details):
+        call = {"id": name, "name": name, "iteration": iteration}
+        observation = step("observation", **call, status="ok", text=text, **details)
+        return [model_call(iteration=iteration), step("action", **call, args={}), observation]
+
+    def cite(name, source, text):
+        return {"tool_call_id": name, "source": source, "text": text}
+
+    due = {"text": "Due: 150.", "sources": [cite("ledger", "ledger.csv", "150")]}
+    inner = [step("thought", text="Open the ledger."), *used("ledger", "Heron,150", 1)]
+    clerk = {"steps": [*inner, step("answer", **due)], "stop_reason": "answered"}
+    sources = [
+        cite("search", "cabins.md: Heron", "The Heron sleeps four."),
+        cite("fetch", "https://example.com/lake", "It is warm."),
+        cite("clerk", "clerk", "Due: 150."),
+    ]
+    return [
+        *used("search", "Other cabins.\n" * 60 + "The Heron sleeps four. It has a stove.", 1),
+        *used("fetch", "The lake. It is warm.", 2),
+        *used("clerk", "Due: 150.", 3, artifact=clerk),
+        step("answer", text="Four, for 150.", stop_reason="answered", sources=sources, iteration=4),
+    ]
+
+
 def printed(trace):
     out = io.StringIO()
     trace.print(out)

@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -35,3 +38,15 @@ def replay(path):
         return [run(agent, given, THREAD) for given in saved.inputs()][-1]
 
     return replay
+
+
+@pytest.fixture
+def frames(monkeypatch):
+    """The HTML that `watch` sends to a notebook."""
+    sent = []
+    handle = SimpleNamespace(update=lambda output: sent.append(output._repr_html_()))
+    shell = SimpleNamespace(kernel=True)
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
+    display = SimpleNamespace(display=lambda *_, **__: handle)
+    monkeypatch.setitem(sys.modules, "IPython.display", display)
+    return sent

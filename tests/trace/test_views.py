@@ -3,7 +3,6 @@ import errno
 import io
 import json
 import sys
-from types import SimpleNamespace
 from typing import get_args
 
 import pytest
@@ -79,6 +78,7 @@ def test_every_form_of_a_run_gives_the_same_trace():
     events = list(agent.stream("1+2?", THREAD, stream_mode="custom"))
     state = agent.get_state(THREAD)
     expected = {key: state.values[key] for key in ("answer", "stop_reason", "usage", "steps")}
+    expected["sources"] = state.values.get("sources", [])
     for run in (state, state.values, state.values["steps"], events, expected):
         assert Trace(run).to_dict() == expected
     assert Trace(agent.invoke("Again?", THREAD, version="v2")).question == "Again?"
@@ -112,24 +112,28 @@ def test_collapsed_thoughts_are_one_line_or_folded():
     trace = Trace([step("thought", text="word\n" * 50 + "end")], thoughts="collapsed")
     line, _summary = printed(trace).splitlines()
     assert line.endswith("…")
-    assert ("details", {"class": "rg-fold"}) in elements(trace.to_html())
+    assert ("details", {"class": "rg-fold", "data-fold": "1-1"}) in elements(trace.to_html())
     assert "word\nend" in trace.to_html()
 
 
 def test_text_stays_text():
     image = {"type": "image", "mime_type": "image/png", "base64": HOSTILE}
+    source = dict.fromkeys(["tool_call_id", "source", "text"], HOSTILE)
+    inner = {"steps": [step("thought", text=HOSTILE)], "stop_reason": HOSTILE}
     steps = [
+        step("observation", id=HOSTILE, name=HOSTILE, text=HOSTILE, artifact=inner),
         step(HOSTILE, text=HOSTILE),
         step("action", name=HOSTILE, args={HOSTILE: HOSTILE}),
         step("observation", name=HOSTILE, status=HOSTILE, text=HOSTILE, artifact=image),
         step("format_error", text=HOSTILE, reply=HOSTILE),
         step("verdict", text=HOSTILE, support=[{"claim": HOSTILE, "source": HOSTILE}]),
-        step("answer", text=HOSTILE, stop_reason=HOSTILE),
+        step("answer", text=HOSTILE, stop_reason=HOSTILE, sources=[source]),
     ]
     trace = Trace(steps, question=HOSTILE)
     found = elements(trace.to_html())
     assert not {"script", "img"} & {tag for tag, _ in found}
-    assert [a["class"] for _, a in found if any(name[:2] == "on" for name in a)] == ["rg-outline"]
+    scripted = [a["class"] for _, a in found if any(name[:2] == "on" for name in a)]
+    assert scripted == ["rg-sources", "rg-outline"]
     for view in (printed(trace), trace.to_html()):
         assert not set("\x1b\x9b\u202e\r\ud800") & set(view) and "[red]" in view
     assert sum(line.startswith("Answer") for line in printed(trace).splitlines()) == 1
@@ -319,23 +323,11 @@ def test_a_run_outlives_the_file_that_its_steps_go_to(monkeypatch, code):
         Trace(result).print()
 
 
-@pytest.fixture
-def frames(monkeypatch):
-    """The HTML that `watch` sends to a notebook."""
-    sent = []
-    handle = SimpleNamespace(update=lambda trace: sent.append(trace.to_fragment()))
-    shell = SimpleNamespace(kernel=True)
-    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
-    display = SimpleNamespace(display=lambda *_, **__: handle)
-    monkeypatch.setitem(sys.modules, "IPython.display", display)
-    return sent
-
-
 def test_after_stop_the_trace_says_so(frames):
     model = ScriptedModel([call("add", a=1, b=2), KeyboardInterrupt()])
     with pytest.raises(KeyboardInterrupt):
         watch(create_agent(model, [add]), "Q")
-    assert "Running" in frames[-2] and "Running" not in frames[-1]
+    assert "Unfinished at" in frames[-2] and "Unfinished" not in frames[-1]
     assert "Interrupted" in frames[-1] and "add(a=1, b=2)" in frames[-1]
 
 
@@ -345,4 +337,4 @@ def test_a_live_frame_does_not_grow_with_the_answer(frames, monkeypatch):
     watch(create_agent(ScriptedModel([answer])), "Q")
     drafts = [frame for frame in frames if "Draft" in frame]
     assert len(drafts) > 1 and answer[-500:] in drafts[-1]
-    assert max(map(len, drafts)) < len(answer) / 5 and answer in frames[-1]
+    assert max(map(len, drafts)) - len(stylesheet()) < len(answer) / 5 and answer in frames[-1]

@@ -12,6 +12,7 @@ from reactgraph.cli.options.run import (
     check_distinct,
     with_output_options,
 )
+from reactgraph.cli.session.page import page_on_failure
 
 
 @with_output_options
@@ -33,17 +34,18 @@ def replay_command(
       reactgraph ask "What is 15% of 1,240?" --record run.json
       reactgraph replay run.json --html run.html
     """
-    from reactgraph.cli.session.pauses import Decider
-    from reactgraph.cli.session.recording import Replay
-    from reactgraph.cli.session.turns import Session
-    from reactgraph.cli.storage.threads import config_of
-    from reactgraph.trace.recording import Recording
-
     check_distinct({"FILE": file, "--html": output.html})
-    with as_usage_error():
-        recording = Recording.load(file.expanduser())
-    if not recording.inputs():
-        raise UsageError(f"{file} holds no run.")
-    replay = Replay(recording, prompts=prompts, strict=not loose)
-    session = Session(replay.agent, config_of("replay", DEFAULT_USER), output, Decider())
-    return session.play(replay.inputs(session.state), recording.question)
+    with page_on_failure(output):
+        from reactgraph.cli.session.pauses import Decider
+        from reactgraph.cli.session.recording import Replay
+        from reactgraph.cli.session.turns import Session
+        from reactgraph.cli.storage.threads import config_of
+        from reactgraph.trace.recording import Recording
+
+        with as_usage_error():
+            recording = Recording.load(file.expanduser())
+        if not recording.inputs():
+            raise UsageError(f"{file} holds no run.")
+        replay = Replay(recording, prompts=prompts, strict=not loose)
+        session = Session(replay.agent, config_of("replay", DEFAULT_USER), output, Decider())
+        return session.play(replay.inputs(session.state), recording.question)

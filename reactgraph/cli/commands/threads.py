@@ -22,6 +22,7 @@ from reactgraph.cli.session.page import page_on_failure, save_page
 
 if TYPE_CHECKING:
     from reactgraph.cli.storage.threads import SavedThreads
+    from reactgraph.trace import Trace
 
 ThreadId = Annotated[str, typer.Argument(metavar="ID", help="As in: reactgraph threads")]
 
@@ -93,28 +94,55 @@ def _local(moment: str | None) -> str:
 def show_thread(thread: ThreadId, output: OutputOptions, db: Db = None) -> None:
     """Show a conversation, and the steps of its last question, or of all with --html."""
     from reactgraph.cli.storage.database import open_database
-    from reactgraph.cli.storage.threads import SavedThreads, exchanges_in, status_of
+    from reactgraph.cli.storage.threads import SavedThreads, status_of
     from reactgraph.trace import Trace
 
     check_distinct({"--html": output.html, "--db": db})
-    with open_database(db, create=False) as database:
+    with page_on_failure(output), open_database(db, create=False) as database:
         threads = SavedThreads(database)
         threads.require([thread])
-        state = threads.state(thread)
-    if output.html:
-        save_page(Trace(state, thoughts=output.thought_view, all_turns=True), output)
-    trace, turns = Trace(state, thoughts=output.thought_view), exchanges_in(state)
+        state, whole = threads.state(thread), threads.trace(thread, output.thought_view)
+    save_page(whole, output)
+    last = Trace(state, thoughts=output.thought_view)
+    turns = [turn for turn in whole.turns() if turn.question is not None]
     if output.json:
-        whole = {"turns": turns, "thread_usage": state.values.get("thread_usage")}
-        emit_json({"id": thread, "status": status_of(state), **whole, **trace.to_dict()})
+        rest = {"turns": list(map(_gist, turns)), "thread_usage": state.values.get("thread_usage")}
+        emit_json({"id": thread, "status": status_of(state), **rest, **last.to_dict()})
     else:
         for turn in turns if output.quiet else turns[:-1]:
-            for label, text in (("Question", turn["question"]), ("Answer", turn["answer"])):
-                emit(f"{label:<12}{text or '(none)'}".replace("\n", "\n" + " " * 12))
-            emit("")
+            _emit_gist(turn)
         if not output.quiet:
             with printing():
-                trace.print()
+                last.print()
+
+
+def _gist(turn: "Trace") -> dict[str, Any]:
+    from reactgraph.trace.row_maker import decision_of
+
+    calls: dict[object, dict[str, Any]] = {}
+    decisions = []
+    for step in turn.steps:
+        if step["type"] == "action":
+            calls[step["id"]] = {"name": step["name"], "args": step["args"]}
+        elif step["type"] == "observation" and (decision := decision_of(step)):
+            call = step.get("edited") or calls.get(step["id"], {"name": step["name"]})
+            decisions.append({"decision": decision, **call})
+    ending = {name: getattr(turn, name) for name in ("answer", "sources", "stop_reason", "error")}
+    return {"question": turn.question, **ending, "decisions": decisions}
+
+
+def _emit_gist(turn: "Trace") -> None:
+    from reactgraph.trace.rows import call_text
+
+    lines = [("Question", turn.question)]
+    lines += [(each["decision"].title(), call_text(each)) for each in _gist(turn)["decisions"]]
+    lines += [("Answer", turn.answer or "(none)")]
+    lines += [("Source", each["source"]) for each in turn.sources]
+    if turn.stop_reason != "answered":
+        lines += [("Ending", ": ".join(filter(None, [turn.summary()[0], turn.error])))]
+    for label, text in lines:
+        emit(f"{label:<12}{text or '(none)'}".replace("\n", "\n" + " " * 12))
+    emit("")
 
 
 @app.command("resume")

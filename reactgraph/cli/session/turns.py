@@ -1,15 +1,17 @@
 """One conversation at the terminal: run turns, answer their pauses, and show what came of them."""
 
+import asyncio
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import aclosing, redirect_stdout, suppress
+from contextlib import aclosing, nullcontext, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.serde.types import ERROR
 from langgraph.types import Command, Interrupt, StateSnapshot
 
 from reactgraph import ThreadBusyError
@@ -26,6 +28,7 @@ from reactgraph.cli.storage.thread_options import may_hold_secret
 from reactgraph.trace import Trace
 from reactgraph.trace.terminal import StepPrinter
 
+_SECONDS_TO_NOTE = 2
 _TAKEN_OVER = "Another command has gone on with this thread, so this one ran nothing more."
 
 
@@ -117,6 +120,7 @@ class Session:
             raise RefusedError(describe(error)) from error
         except KeyboardInterrupt as error:
             self._save_failure(turn, error)
+            self._note_interruption(turn, error)
             say(f"\nInterrupted.{self._way_on(turn)}")
             raise
         except RefusedError:
@@ -154,7 +158,8 @@ class Session:
                     elif not self.output.quiet:
                         turn.printer.show(event)
 
-        with redirect_stdout(sys.stderr):  # what a tool prints is no part of the answer
+        progress = nullcontext() if self.output.quiet else turn.printer.progress()
+        with progress, redirect_stdout(sys.stderr):  # what a tool prints is no part of the answer
             wait_for(stream())
 
     def _begin(self, turn: _Turn, given: Any) -> None:
@@ -179,7 +184,8 @@ class Session:
         if trace.stop_reason and (trace.stop_reason != "answered" or not self.output.quiet):
             turn.printer.show_summary(trace.summary())
         try:
-            save_page(trace, self.output)
+            if self.output.html:
+                save_page(self._page(turn), self.output)
         finally:  # if either fails, the other still has the answer
             if self.output.json:
                 emit_json(trace.to_dict())
@@ -192,17 +198,31 @@ class Session:
             return
         trace = Trace([], question=turn.question, error=as_shown(error))
         with suppress(Exception):  # the first error is the one to report
-            trace = self._trace(turn, error) if turn.is_saved else trace
+            trace = self._page(turn, error) if turn.is_saved else trace
         with suppress(OSError):
             save_page(trace, self.output)
 
-    def _trace(self, turn: _Turn, error: BaseException | None = None) -> Trace:
-        return Trace(
-            turn.result or self.state(),
-            thoughts=self.output.thought_view,
-            error=error and as_shown(error),
-            all_turns=self.page_has_all_turns and bool(self.output.html),
-        )
+    def _note_interruption(self, turn: _Turn, error: KeyboardInterrupt) -> None:
+        """LangGraph saves the error of a run that failed, but nothing for one that is cancelled."""
+
+        async def note() -> None:
+            state = await self.agent.aget_state(self.config)
+            saver: Any = self.agent.checkpointer
+            for task in () if state.interrupts else state.tasks:
+                await saver.aput_writes(state.config, [(ERROR, error)], task.id)
+
+        if self.thread and turn.has_begun:
+            with suppress(Exception):  # the thread then shows as unfinished
+                wait_for(asyncio.wait_for(note(), _SECONDS_TO_NOTE))
+
+    def _trace(self, turn: _Turn) -> Trace:
+        return Trace(turn.result or self.state(), thoughts=self.output.thought_view)
+
+    def _page(self, turn: _Turn, error: BaseException | None = None) -> Trace:
+        options: Any = {"thoughts": self.output.thought_view, "error": error and as_shown(error)}
+        if self.page_has_all_turns:
+            return Trace.of_thread(self.agent, self.config, **options)
+        return Trace(turn.result or self.state(), **options)
 
     def _way_on(self, turn: _Turn) -> str:
         if not (self.thread and turn.is_saved):

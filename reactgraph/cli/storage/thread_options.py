@@ -16,6 +16,7 @@ from reactgraph.cli.options.agent import AgentOptions
 OPTIONS_FORMAT = 1
 
 _NAMESPACE = ("reactgraph", "threads")
+_SERVED = ("reactgraph", "served")  # where the server keeps a thread's title
 _DELETED_AT_ONCE = 500  # a statement takes only so many parameters
 _NEVER_SAVED = {"allow", "given"}
 # Typing the first of these discards what was saved for the others.
@@ -71,7 +72,7 @@ def save_options(store: BaseStore, thread_id: str, options: AgentOptions, user: 
 def delete_options(store: BaseStore, thread_ids: Sequence[str]) -> None:
     for start in range(0, len(thread_ids), _DELETED_AT_ONCE):
         chosen = thread_ids[start : start + _DELETED_AT_ONCE]
-        store.batch([PutOp(_NAMESPACE, thread_id, None) for thread_id in chosen])
+        store.batch([PutOp(at, each, None) for at in (_NAMESPACE, _SERVED) for each in chosen])
 
 
 def _record(store: BaseStore, thread_id: str) -> dict[str, Any]:

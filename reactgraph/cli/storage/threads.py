@@ -1,6 +1,7 @@
 """Saved threads: read, find and delete them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from reactgraph.cli.loop import wait_for
 from reactgraph.cli.storage.database import Database
 from reactgraph.cli.storage.thread_options import delete_options
 from reactgraph.testing import ScriptedModel
-from reactgraph.trace.history import turns_in
+from reactgraph.trace import Thoughts, Trace
 
 _LONGEST_ID = 200
 
@@ -33,21 +34,6 @@ def check_thread_id(thread_id: str) -> None:
         raise UsageError(f"A thread's id is 1 to {_LONGEST_ID} printable characters.")
 
 
-def exchanges_in(state: StateSnapshot) -> list[dict[str, Any]]:
-    """Each question, and its answer if it got one."""
-    turns = [
-        {"question": question, "answer": next((s["text"] for s in steps if _is_answer(s)), None)}
-        for question, steps in turns_in(state.values.get("messages", ()))
-    ]
-    if turns:
-        turns[-1]["answer"] = state.values.get("answer")
-    return turns
-
-
-def _is_answer(step: dict[str, Any]) -> bool:
-    return bool(step["type"] == "answer")
-
-
 class SavedThreads:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -60,15 +46,24 @@ class SavedThreads:
         )
 
     def state(self, thread_id: str) -> StateSnapshot:
-        try:
+        with self._reading(thread_id):
             state: StateSnapshot = wait_for(self._reader.aget_state(config_of(thread_id)))
+        return state
+
+    def trace(self, thread_id: str, thoughts: Thoughts) -> Trace:
+        with self._reading(thread_id):
+            return Trace.of_thread(self._reader, config_of(thread_id), thoughts=thoughts)
+
+    @contextmanager
+    def _reading(self, thread_id: str) -> Iterator[None]:
+        try:
+            yield
         except self._database.error_type:
             raise
         except Exception as error:
             raise CommandError(
                 f"The thread {thread_id!r} is damaged and was left untouched: {one_line(error)}"
             ) from error
-        return state
 
     def require(self, thread_ids: Iterable[str]) -> None:
         known = set(self._database.thread_ids())
