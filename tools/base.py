@@ -23,4 +23,4 @@ class ReadOnlyTool(BaseTool):
     @field_validator("metadata")
     @classmethod
     def _mark_idempotent(cls, metadata: dict[str, Any] | None) -> dict[str, Any]:
-        return {"idempotent": True, **(metadata or {})}
+        return {"idempotent": True, "readOnlyHint": True, **(metadata or {})}

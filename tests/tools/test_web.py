@@ -23,8 +23,8 @@ from support.web_services import MediaWiki
 
 @pytest.mark.parametrize("kind", [ConvertCurrency, FetchPage, Weather, WebSearch, Wikipedia])
 def test_is_a_plain_langchain_tool_that_is_safe_to_repeat(kind):
-    assert copy.deepcopy(kind()).metadata == {"idempotent": True}
-    assert kind(metadata={"team": "a"}).metadata == {"idempotent": True, "team": "a"}
+    assert copy.deepcopy(kind()).metadata == {"idempotent": True, "readOnlyHint": True}
+    assert kind(metadata={"team": "a"}).metadata == kind().metadata | {"team": "a"}
     assert convert_to_openai_tool(kind())["function"]["parameters"]["required"]
 
 

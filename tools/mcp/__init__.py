@@ -102,6 +102,7 @@ def _bridge(remote: Any, name: str, sessions: "Sessions") -> BaseTool:
         start=lambda arguments: sessions.submit(call(arguments)),
         metadata={
             **metadata,
+            "readOnlyHint": reads_only,
             "idempotent": reads_only or hints.get("idempotent_hint", False),
             "side_effect": not reads_only and hints.get("destructive_hint", False),
         },
