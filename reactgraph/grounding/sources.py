@@ -6,27 +6,32 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
+from urllib.parse import unquote
 
 # A word's stem, a number's value, or two of those in a row.
 Term = str | float | tuple[str | float, str | float]
+Terms = Mapping[Term, float]  # each with its worth
 
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff"
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff"  # \w lacks them
-_LETTER = rf"(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])"
+_LETTER = rf"(?:[^\W\d_{UNSPACED}]|[{_MARKS}])"
 # Five letters of a word match most of its inflections, in any language.
 _TOKEN = re.compile(
     rf"({_LETTER}{{1,5}}){_LETTER}*+"
     r"|((?!0)\d{1,3}(?:[.,'’]\d{3}(?!\d))+|\d{1,15})(?:[.,](\d+))?"
-    rf"|([{_UNSPACED}])"
+    rf"|([{UNSPACED}])"
 )
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nt]")
-_SENTENCE = re.compile(r"(?<=[^\W\d_]{3}[.!?])\s|(?<=\d[.!?])\s(?=[^\W\da-z])|[\n。！？।]")
+SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[^\W\d]\.)(?<!\b[A-Z][a-z]\.)\s(?![a-z])|[\n。！？।]")
 # "[source] text", though not a line of a log, a numbered reference or a JSON list.
-_PASSAGE = re.compile(r"""\[(?![\d\s.,:TZ+-]*\]|["'{\[])([^\n]+?)\] (.*)""", re.DOTALL)
+_PASSAGE = re.compile(r"""\[(?![\d\s.,:TZ+-]*\]|["'{\[]|\w+=)([^\n]+?)\] (.*)""", re.DOTALL)
 
-_TEXT_CHARS, _CALL_CHARS = 1000, 200
-_HOLDERS = 50  # a term that more passages hold points to none of them
+_TEXT_CHARS, _SHORT_CHARS, _CALL_CHARS = 1000, 300, 200
+_WORTH_BY_LENGTH = (0.2, 0.1, 0.1, 0.2, 0.6, 1.0)  # the first is for a script with no spaces
+_HOLDERS = 50  # of the passages that hold a common term, only the first are weighed
 _ASKED = 0.25  # the worth of a term that the question has too
+_BARE_TERMS = 3  # two words, such as "yes": too few to tell what they rest on
+_LEADS = 2
 _ENOUGH = 0.3  # the share of a sentence that a passage must explain
 
 
@@ -56,31 +61,41 @@ def sources_of(answer: str, steps: Sequence[Mapping[str, Any]], question: str = 
     found = list(passages(steps))
     if not found:
         return []
-    asked = _terms(question or found[0].given)
-    claims = [_terms(sentence) for sentence in _SENTENCE.split(answer)]
+    asked = terms_of(question or found[0].given)
+    claims = [terms_of(sentence) for sentence in SENTENCE_END.split(answer)]
     said = {term: worth for claim in claims for term, worth in claim.items()}
-    held = [_terms(f"{each.label}\n{each.text}", each.given, is_evidence=True) for each in found]
+    held = [terms_of(f"{each.label}\n{each.text}", each.given, is_evidence=True) for each in found]
     holders: dict[Term, list[int]] = {}
     for number, terms in enumerate(held):
         for term in terms:
             holders.setdefault(term, []).append(number)
 
-    used: dict[int, Mapping[Term, float]] = {}  # with what each was used for
+    # Of passages that say the same, the one nearest to the question is meant.
+    nearness = [sum(w for term, w in asked.items() if term in terms) for terms in held]
+
+    used: dict[int, Terms] = {}  # with what each was used for
     for claim in claims:
-        for number in _explain(claim, asked, holders, len(found), used):
+        for number in _explain(claim, asked, holders, nearness):
             used.setdefault(number, claim)
     plain = [number for number, each in enumerate(found) if not each.label]
-    for number in plain:  # a short result that the answer repeats, though another says the same
-        if sum(w for t, w in held[number].items() if t in said) > sum(held[number].values()) / 2:
+    explained = {term for number in used for term in held[number]}
+    for number in plain:  # A short result was asked for with an aim, so a word of it is enough.
+        shared = {term: worth for term, worth in held[number].items() if term in said}
+        is_repeated = sum(shared.values()) > sum(held[number].values()) / 2
+        adds = any(w > 0.5 and t not in explained and t not in asked for t, w in shared.items())
+        if is_repeated or (adds and len(found[number].text) <= _SHORT_CHARS):
             used.setdefault(number, said)
     if not used and len(found) - 1 in plain:  # "yes", or an answer in another language
         used = {number: said for number in plain if found[number].known == found[-1].known}
+    is_unused = any(each.label and number not in used for number, each in enumerate(found))
+    if is_unused and (used or len(said) <= _BARE_TERMS):
+        used |= dict.fromkeys(_leads(found, held, list(used), asked, said), asked)
 
     chain = list(used)
     for number in chain:  # it grows
         if found[number].known:
-            given = _terms(found[number].given)
-            for earlier in _explain(given, asked, holders, found[number].known, used):
+            given = terms_of(found[number].given)
+            for earlier in _explain(given, asked, holders, nearness[: found[number].known]):
                 if earlier not in used:
                     used[earlier] = given
                     chain.append(earlier)
@@ -135,43 +150,46 @@ def passages(steps: Sequence[Mapping[str, Any]]) -> Iterator[Passage]:
                 count += 1
 
 
-def _terms(text: str, echoes: str = "", *, is_evidence: bool = False) -> dict[Term, float]:
+def terms_of(text: str, echoes: str = "", *, is_evidence: bool = False) -> dict[Term, float]:
     """Each term in order, with its worth. Short words are common in every language.
 
     In evidence, a number also stands for its roundings, and one in `echoes` proves nothing.
     """
     text = _ESCAPE.sub(lambda match: chr(int(match[1] or "a", 16)), text)
+    text = unicodedata.normalize("NFKC", text).casefold()
     terms: dict[Term, float] = {}
     last: str | float = ""
-    for stem, whole, decimals, sign in _TOKEN.findall(
-        unicodedata.normalize("NFKC", text).casefold()
-    ):
+    last_worth = 0.0
+    for stem, whole, decimals, sign in _TOKEN.findall(text):
         token: str | float = stem or sign
+        worth = _WORTH_BY_LENGTH[len(stem)]
         if whole:
             token = value = float(re.sub(r"\D", "", whole) + "." + decimals)
-            terms[value] = 2 if value > 12 or decimals else 1
+            worth = 2 if value > 12 or decimals else 1
             if is_evidence and decimals:
-                terms.update({round(value, places): 0 for places in range(3)} | {value: 2})
-                terms.setdefault(round(value * 100, 6), 0)
-        else:
-            terms[token] = (0.1, 0.1, 0.2, 0.6, 1)[len(stem) - 1] if stem else 0.2
-        if last != "":
-            terms[last, token] = 0.2 + min(terms[last], terms[token], 1) / 2
-        last = token
-    for term in _terms(echoes) if echoes else ():
+                for rounded in (
+                    *(round(value, places) for places in range(3)),
+                    round(value * 100, 6),
+                ):
+                    terms.setdefault(rounded, 0)
+        terms[token] = worth
+        if last_worth:
+            terms[last, token] = 0.2 + min(last_worth, worth, 1) / 2
+        last, last_worth = token, worth
+    for term in terms_of(echoes) if echoes else ():
         if isinstance(term, float):
             terms.pop(term, None)
     return terms
 
 
 def _explain(
-    claim: Mapping[Term, float],
-    asked: Mapping[Term, float],
+    claim: Terms,
+    asked: Terms,
     holders: Mapping[Term, Sequence[int]],
-    known: int,
-    used: Mapping[int, object],
+    nearness: Sequence[float],
 ) -> list[int]:
-    """The few of the first `known` passages that hold most of `claim`, in the claim's order."""
+    """The few passages that hold most of `claim`, in its order. `nearness` has one for each."""
+    known = len(nearness)
     worth = {term: each * (_ASKED if term in asked else 1) for term, each in claim.items()}
     enough = _ENOUGH * sum(worth.values())
     open_terms = {
@@ -195,7 +213,7 @@ def _explain(
         able = [each for each in gains if gains[each] >= enough or each in with_figure]
         if not able:
             break
-        best = max(able, key=lambda each: (gains[each], each in used, -each))
+        best = max(able, key=lambda each: (gains[each], nearness[each], -each))
         taken = [term for term, numbers in open_terms.items() if best in numbers]
         chosen[best] = places[max(taken, key=lambda term: worth[term])]
         for term in taken:
@@ -203,11 +221,55 @@ def _explain(
     return sorted(chosen, key=lambda number: chosen[number])
 
 
-def _excerpt(text: str, claim: Mapping[Term, float]) -> str:
+def _leads(
+    found: Sequence[Passage],
+    held: Sequence[Terms],
+    used: Sequence[int],
+    asked: Terms,
+    said: Terms,
+) -> list[int]:
+    """The passages that lead from the question to those that were used, or to a bare "yes".
+
+    One holds a part of the question that they lack. Less of it will do if the question or the
+    answer names the passage's title, or if it and a used passage name one another's.
+    """
+    titles = [_title(each.label) for each in found]
+    taken = list(used)
+    for _ in range(_LEADS):
+        lacking = {t: w for t, w in asked.items() if not any(t in held[each] for each in taken)}
+        total, scores = sum(asked.values()) or 1, {}
+        labels, nearest = {"", *(found[each].label for each in taken)}, taken[:_HOLDERS]
+        for number, (title, terms) in enumerate(zip(titles, held, strict=True)):
+            if found[number].label not in labels:
+                is_named = _names(asked, title) or _names(said, title)
+                is_linked = any(_names(held[n], title) or _names(terms, titles[n]) for n in nearest)
+                scores[number] = overlap(lacking, terms) / total + is_named / 4 + is_linked / 5
+        if max(scores.values(), default=0) >= _ENOUGH:
+            taken.append(max(scores, key=lambda each: scores[each]))
+    return taken[len(used) :]
+
+
+def _title(label: str) -> Terms:
+    """A passage's heading, or else the last part of its path or URL. A position is no title."""
+    name, _, place = label.partition(": ")
+    title = place or re.sub(r"[#?].*|\.\w+$", "", unquote(name)).rpartition("/")[2]
+    return terms_of(re.sub(r"[ _]\(.*|, .*|^[a-z]+ \d[\d-]*\b.*", "", title))
+
+
+def _names(text: Terms, title: Terms) -> bool:
+    return overlap(title, text) > 0.7 * sum(title.values())
+
+
+def overlap(part: Terms, whole: Terms) -> float:
+    """The worth of the terms of `part` that `whole` has."""
+    return sum(worth for term, worth in part.items() if term in whole)
+
+
+def _excerpt(text: str, claim: Terms) -> str:
     """The stretch of a long text that has most of `claim`."""
     start = max(
         range(0, len(text), _TEXT_CHARS // 2),
-        key=lambda at: sum(claim.get(term, 0) for term in _terms(text[at : at + _TEXT_CHARS - 80])),
+        key=lambda at: overlap(claim, terms_of(text[at : at + _TEXT_CHARS - 80])),
     )
     end = start + _TEXT_CHARS - 80
     # Widen it to whole words, so that no number is cut in two.

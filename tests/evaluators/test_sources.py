@@ -62,3 +62,74 @@ def test_an_agents_observations_are_sources_and_its_words_are_not():
     assert (source["tool_call_id"], source["source"]) == ("c2", "cabins.md: Heron cabin")
     idle = {"stop_reason": "answered", "steps": []}
     assert named("It is 777.", ("ask", {}, "It is 777.", {"artifact": idle})) == []
+
+
+FILM = "[films.md: Low Tide (film)] Low Tide is a 1994 drama that Mara Voss directed."
+DIRECTOR = "[people.md: Mara Voss] Mara Voss is a Danish director, born in Aarhus."
+OTHER = "[people.md: Ivo Brandt] Ivo Brandt is a Danish painter, born in Odense."
+PEOPLE = f"{OTHER}\n\n{FILM}\n\n{DIRECTOR}"
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [[search(PEOPLE)], [search(FILM, "Low Tide"), search(f"{OTHER}\n\n{DIRECTOR}", "Mara Voss")]],
+)
+def test_the_passage_that_leads_to_a_name_is_a_source(calls):
+    found = named("Aarhus", *calls, question="Where was the director of Low Tide born?")
+    assert found == ["people.md: Mara Voss", "films.md: Low Tide (film)"]
+
+
+def test_a_yes_rests_on_what_the_question_names_and_a_refusal_on_nothing():
+    question = "Are Mara Voss and Ivo Brandt both Danish?"
+    found = named("Yes.", search(PEOPLE), question=question)
+    assert sorted(found) == ["people.md: Ivo Brandt", "people.md: Mara Voss"]
+    assert named("I could not find that out.", search(PEOPLE), question=question) == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("可以带狗入住。", "所有小屋都可以带狗入住，但须牵绳。", "早餐从七点开始供应。"),
+        ("犬は同伴できます。", "すべての小屋で犬を同伴できます。", "朝食は七時からです。"),
+        ("Можно с собакой.", "С собаками можно в любой домик.", "Завтрак подают утром."),
+        ("कुत्तों का स्वागत है।", "हर कमरे में कुत्तों का स्वागत है।", "नाश्ता सुबह मिलता है।"),
+        ("นำสุนัขมาได้", "ทุกห้องนำสุนัขมาได้", "อาหารเช้าเริ่มเจ็ดโมง"),
+        ("السعر ٨٦ يورو", "It costs 86 euros.", "It costs 64 euros."),
+        ("Es kostet 1.204,50 Euro.", "The total is 1204.5.", "The deposit is 204."),
+        ("It is near 3.14 in the end.", "It is 3.14159.", "It is 2.71828."),
+    ],
+)
+def test_any_script_and_any_way_to_write_a_number(answer, right, wrong):
+    assert named(answer, search(f"[a.md] {wrong}\n\n[b.md] {right}")) == ["b.md"]
+
+
+def test_plain_results_count_by_a_word_and_an_unused_one_does_not():
+    calls = [
+        ("clock", {}, "Tuesday"),
+        ("weather", {"city": "Athens"}, '{"sky": "rain", "wind": 31, "humidity": 88}'),
+        ("convert", {"amount": 50}, "46.2"),
+    ]
+    answer = "Since there will be rain over the city after all, you have won 46.20 euros."
+    found = named(answer, *calls, question="I bet $50 on Athens.")
+    assert sorted(found) == ["convert(amount=50)", 'weather(city="Athens")']
+
+
+def test_an_answer_in_other_words_rests_on_the_last_result_and_its_chain():
+    calls = [("orders", {}, "[48213]"), ("clock", {}, "noon"), ("paid", {"order": 48213}, "true")]
+    assert named("Oui.", *calls, question="Payée ?") == ["paid(order=48213)", "orders()"]
+
+
+def test_an_edited_call_is_named_as_it_ran_and_a_reused_result_once():
+    edited = {"edited": {"name": "pay", "args": {"amount": 40}}}
+    assert named("Paid.", ("pay", {"amount": 50}, "Paid.", edited)) == ["pay(amount=40)"]
+    calls = [("stock", {}, "77"), ("stock", {}, "An earlier result: 77", {"reused": True})]
+    assert [each["tool_call_id"] for each in sources_of("The result: 77", trace(*calls))] == ["c1"]
+
+
+def test_a_file_is_one_passage_and_a_long_one_is_cut_around_what_was_used():
+    filler = "[see] Nothing of note happens here.\n\n" * 2_000
+    text = f"Page 1 of 2.\n\n[lease.txt] {filler}The deposit is 2,450 euros.\n\n{filler}"
+    artifact = {"artifact": {"type": "passage", "source": "lease.txt"}}
+    [source] = sources_of("The deposit is 2450.", trace(("files", {}, text, artifact)))
+    assert source["source"] == "lease.txt"
+    assert "The deposit is 2,450 euros." in source["text"] and len(source["text"]) <= 1000
