@@ -36,6 +36,7 @@ _REFERENCE = re.compile(
 )
 _IN_A_NAME = re.compile(r"[A-Za-z_]\Z(?<!USD|EUR|GBP|JPY|CNY|RMB|CHF|VND|TWD)")  # H2O, not USD5
 _FOREIGN_DATE = re.compile(r"\b(\d{1,2})\.? (?:de )?[^\W\d]{3,12} (?:de )?(\d{4})\b")
+FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`|\A\s*[\[{]\s*[\"{].*", re.DOTALL)
 _QUOTATION = re.compile(
     r'(?<!\d)"[^"\n]+"|„[^„“”\n]+[“”]|“[^“”]+”|«[^«»]+»|»[^«»\n]+«|「[^「」]+」|『[^『』]+』'
@@ -67,6 +68,11 @@ def find_support(answer: str, sources: Sequence[Source], today: str = "") -> dic
         if support.get(claim) is None:
             support[claim] = source
     return support
+
+
+def without_code_and_urls(text: str) -> str:
+    """A name in single backticks stays: that is how files are often written."""
+    return _URL.sub(lambda url: url[0][len(_trim(url[0])) :], FENCED.sub("", text))
 
 
 def _claims(text: str, index: "_Index") -> Iterator[tuple[int, str, int | None]]:
