@@ -83,7 +83,6 @@ class Prompts:
         if (folder := self.own_folder()) is None:
             return built_in
         own = _read_folder(folder)
-        own.pop("readme", None)
         if not own and not (folder / FILE).exists():
             raise ValueError(f"The prompts folder {folder} holds no .md templates, and no {FILE}.")
         for name, template in own.items():
@@ -100,13 +99,14 @@ class Prompts:
         return built_in | own
 
 
+def template_files(folder: Path) -> list[Path]:
+    files = (path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".md")
+    return [p for p in files if not p.name.startswith(".") and p.stem.lower() != "readme"]
+
+
 def _read_folder(folder: Path, read: Callable[[Path], str] = read_text) -> dict[str, Template]:
     """A file is one template, except `notes.md`, where each `## name` section is one."""
-    files = {
-        path.stem.lower(): read(path)
-        for path in sorted(folder.iterdir())
-        if path.suffix.lower() == ".md" and not path.name.startswith(".")
-    }
+    files = {path.stem.lower(): read(path) for path in template_files(folder)}
     notes = files.pop("notes", "")
     sections = re.split(r"^##[ \t]*(\w+)[ \t]*$", notes, flags=re.MULTILINE)
     if notes.strip() and len(sections) == 1:

@@ -12,6 +12,9 @@ TESTS = ("tests", "test_list", "test")
 ID = ("id", "task_id")
 MUST_CALL = ("must_call", "expected_calls", "expected_tools", "expected_tool_calls")
 MUST_NOT_CALL = ("must_not_call", "forbidden_calls", "forbidden_tools")
+HISTORY = ("history", "chat_history", "conversation_history")
+TURNS = "turns"
+CONVERSATION = ("conversation", "conversation_id")
 # For telling a header from a title.
 KNOWN = {
     spelling
@@ -21,6 +24,7 @@ KNOWN = {
         *ID,
         *MUST_CALL,
         *MUST_NOT_CALL,
+        TURNS,
         *("answer", "answers", "output", "expected", "expected_answer", "expected_output"),
         *("ground_truth", "target", "reference"),
     )

@@ -4,18 +4,23 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from reactgraph.evals import columns
 from reactgraph.evals.calls import Call, read_calls
+from reactgraph.evals.conversations import conversation_of, split_row
 from reactgraph.files.tables import read_records
 
 
 @dataclass(frozen=True)
 class Example:
-    """One question. Any of `answers` is right; `fields` is its whole row, by lower-case name."""
+    """One question. Any of `answers` is right; `fields` is its whole row, by lower-case name.
+
+    In a conversation, `history` holds the messages that are given, and `earlier` the turns that
+    the agent answers before this one. `hint` reaches the agent as a note, not as the user's words.
+    """
 
     id: str
     question: str
@@ -25,6 +30,19 @@ class Example:
     place: str = field(default="", compare=False)
     must_call: tuple[Call, ...] = ()
     must_not_call: tuple[Call, ...] = ()
+    history: tuple[Mapping[str, Any], ...] = ()
+    earlier: tuple["Example", ...] = ()
+    hint: str = ""
+
+    @property
+    def turns(self) -> tuple["Example", ...]:
+        return (*self.earlier, self)
+
+    @property
+    def checked_turns(self) -> list["Example"]:
+        """Those that say what is right. If none does, the last."""
+        turns = [t for t in self.turns if t.answers or t.tests or t.must_call or t.must_not_call]
+        return turns or [self]
 
     @property
     def answer(self) -> str:
@@ -37,7 +55,8 @@ class Example:
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.question, self.answers, self.tests, self.fields)
+        context = [*self.history, *(turn.fingerprint for turn in self.earlier)]
+        return digest(self.question, self.answers, self.tests, self.fields, *context)
 
     def problem(self, text: str) -> ValueError:
         return ValueError(f"{self.place or f'question {self.id}'}: {text}")
@@ -63,16 +82,27 @@ def load_examples(
     if not rows:
         raise ValueError(f"There are no questions in {name}. Rows need a question and an answer.")
     read = [
-        (place, row if isinstance(row, Example) else _fields(row, place)) for place, row in rows
+        (place, row if isinstance(row, Example) else split_row(_fields(row, place), place))
+        for place, row in rows
     ]
-    table = [row for _, row in read if not isinstance(row, Example)]
+    table = [turn for _, row in read if not isinstance(row, Example) for turn in row[1]]
     questions = columns.question_columns(table, question_column, name)
     answers = columns.answer_columns(table, answer_column, name)
-    examples: dict[str, Example] = {}
+    conversations: dict[str | int, Example] = {}
     for number, (place, row) in enumerate(read, 1):
-        example = (
-            row if isinstance(row, Example) else _example(row, place, number, questions, answers)
-        )
+        if isinstance(row, Example):
+            conversations[number] = row
+            continue
+        history, cells = row
+        *earlier, last = (_example(each, place, number, questions, answers) for each in cells)
+        earlier = [replace(turn, fields={**last.fields, **turn.fields}) for turn in earlier]
+        # A row that brings its own context stands alone.
+        key = (not history and not earlier and conversation_of(cells[-1])) or number
+        if begun := conversations.get(key):
+            earlier, last = [*begun.earlier, replace(begun, earlier=())], replace(last, id=begun.id)
+        conversations[key] = replace(last, history=tuple(history), earlier=tuple(earlier))
+    examples: dict[str, Example] = {}
+    for example in conversations.values():
         if first := examples.get(example.id):
             raise example.problem(f"the id {example.id!r} is already used ({first.place}).")
         examples[example.id] = example

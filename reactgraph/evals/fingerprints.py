@@ -29,7 +29,11 @@ def agent_fingerprints(agent: object) -> dict[str, str]:
 
 def scorer_fingerprint(scorer: Scorer) -> str:
     built_in = [f"built-in {name}" for name, each in BUILT_IN.items() if each is scorer]
-    return built_in[0] if built_in else digest(Redactor().data(_function(scorer)))
+    if built_in:
+        return built_in[0]
+    # An evaluator that is made with its subject, such as `PythonTests`, says what that is.
+    identity = getattr(scorer, "identity", None)
+    return digest(Redactor().data(identity() if callable(identity) else _function(scorer)))
 
 
 def _function(function: Any) -> list[Any]:

@@ -2,10 +2,11 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
@@ -15,6 +16,8 @@ from reactgraph.redaction import Redactor
 
 FORMAT, VERSION = "reactgraph-eval", 1
 _OPENING = json.dumps({"format": FORMAT}).removesuffix("}").encode()
+# The agent, the row's id and the repeat.
+Key = tuple[str, str, int]
 
 
 class ResumeError(ValueError):
@@ -23,7 +26,13 @@ class ResumeError(ValueError):
 
 @dataclass(frozen=True)
 class Result:
-    """One agent on one question. After a failure, `error` says why and scores are 0."""
+    """One agent on one question. After a failure, `error` says why and scores are 0.
+
+    Attributes:
+        verdicts: `passed` and `reason`, from each scorer that gave a `Verdict`.
+        criteria: For a score, a digest of what the row demands beside its answer.
+        turns: In a conversation, a result with its steps for each turn.
+    """
 
     agent: str
     id: str
@@ -38,13 +47,59 @@ class Result:
     steps: list[dict[str, Any]] = field(default_factory=list)
     error: str | None = None
     call_problems: list[str] = field(default_factory=list)
+    repeat: int = 1
+    verdicts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    criteria: dict[str, str] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    turns: list["Result"] = field(default_factory=list)
+
+    @property
+    def key(self) -> Key:
+        return self.agent, self.id, self.repeat
+
+    @property
+    def each_turn(self) -> list["Result"]:
+        return self.turns or [self]
+
+    @property
+    def failed_turn(self) -> int:
+        """The position of the first turn that went wrong, or else of the last."""
+        turns = self.each_turn
+        failed = (
+            at for at, t in enumerate(turns) if t.error or (t.scores and t.outcome != "right")
+        )
+        return next(failed, len(turns) - 1)
+
+    def passes(self, scorer: str) -> bool:
+        """By its verdict, or else with full marks."""
+        return bool(self.verdicts.get(scorer, {}).get("passed", self.scores[scorer] == 1))
 
     @property
     def outcome(self) -> Literal["right", "wrong", "error"]:
-        """Right means full marks from every scorer."""
+        """Right means that it passes every scorer."""
         if self.error:
             return "error"
-        return "right" if min(self.scores.values(), default=0) == 1 else "wrong"
+        return "right" if self.scores and all(map(self.passes, self.scores)) else "wrong"
+
+
+def by_row(results: Iterable[Result]) -> list[list[Result]]:
+    """One agent's results, with the repeats of each question together."""
+    rows: dict[str, list[Result]] = {}
+    for result in results:
+        rows.setdefault(result.id, []).append(result)
+    return list(rows.values())
+
+
+def mean_score(runs: Sequence[Result], scorer: str) -> float:
+    return fmean(result.scores[scorer] for result in runs)
+
+
+def total_usage(usages: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """An amount is None if any part of it is unknown."""
+    known = [usage for usage in usages if usage]
+    names = dict.fromkeys(name for usage in known for name in usage)
+    amounts: dict[str, list[Any]] = {name: [usage.get(name) for usage in known] for name in names}
+    return {name: None if None in each else sum(each) for name, each in amounts.items()}
 
 
 _RESULT = TypeAdapter(Result)
@@ -52,11 +107,12 @@ _RESULT = TypeAdapter(Result)
 
 @dataclass(frozen=True)
 class Contents:
-    """`results` holds the latest for each agent and id. `is_torn`: the last line was cut short."""
+    """`results` holds the latest for each key. `is_torn`: the last line was cut short."""
 
     settings: dict[str, Any] = field(default_factory=dict)
     fingerprints: dict[str, Any] = field(default_factory=dict)
-    results: dict[tuple[str, str], Result] = field(default_factory=dict)
+    results: dict[Key, Result] = field(default_factory=dict)
+    planned: int = 0
     is_torn: bool = False
 
 
@@ -90,13 +146,15 @@ def read_log(path: Path) -> Contents:
                 raise ValueError(
                     f"{path}, line {number}: not a result. Delete the line to run it again."
                 ) from None
-            results[result.agent, result.id] = result
+            results[result.key] = result
     settings = Redactor().data(header["settings"])
-    return Contents(settings, header.get("fingerprints", {}), results, whole != data)
+    fingerprints, planned = header.get("fingerprints", {}), header.get("planned", 0)
+    return Contents(settings, fingerprints, results, planned, whole != data)
 
 
 def write_log(path: Path, contents: Contents) -> None:
-    header = {"settings": contents.settings, "fingerprints": contents.fingerprints}
+    header: dict[str, Any] = {"settings": contents.settings, "fingerprints": contents.fingerprints}
+    header["planned"] = contents.planned
     with replacing(path) as draft, draft.open("wb") as file:
         file.write(_line({"format": FORMAT, "version": VERSION, **header}))
         file.writelines(_line(asdict(result)) for result in contents.results.values())

@@ -2,19 +2,19 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
 from rich.cells import cell_len, set_cell_size
 
-from reactgraph.evals.comparison import comparison, difference_text, paired
-from reactgraph.evals.log import VERSION, Result, read_log
+from reactgraph.evals.comparison import Pair, comparison, difference_text, moved, paired
+from reactgraph.evals.log import VERSION, Key, Result, by_row, read_log
 from reactgraph.evals.page import report_page
 from reactgraph.evals.scoring import scored_from_file, scorers_of
 from reactgraph.evals.summary import summarise, table_rows
-from reactgraph.trace.rows import first_line, plain_text
+from reactgraph.trace.rows import counted, first_line, plain_text
 
 logger = logging.getLogger(__name__)
 
@@ -22,16 +22,22 @@ _CHANGES_LISTED = 10
 
 
 class Report:
-    """`results` has one entry for each agent and question; `summary` has each agent's figures.
+    """`results` has one entry for each agent, question and repeat; `summary` has the figures.
 
-    `comparisons` sets each further agent against the first.
+    `comparisons` sets each further agent against the first. `warnings` is what a reader of the
+    figures should know.
     """
 
     def __init__(
-        self, results: Iterable[Result], settings: Mapping[str, Any] | None = None
+        self, results: Iterable[Result], settings: Mapping[str, Any] | None = None, planned: int = 0
     ) -> None:
         self.results = list(results)
         self.settings = dict(settings or {})
+        self.warnings: list[str] = []
+        # What is done and what was planned, if the run has not ended.
+        self.unfinished = (len(self.results), planned) if len(self.results) < planned else None
+        # In a comparison of two runs: each setting that differs, before and after.
+        self.changed_settings: dict[str, tuple[Any, Any]] = {}
         self.scorer_fingerprints: dict[str, str] = {}
         self._by_agent: dict[str, list[Result]] = {}
         for result in self.results:
@@ -44,16 +50,19 @@ class Report:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Report on a results file, whether or not its run has ended."""
         saved = read_log(Path(path).expanduser())
-        report = cls(scored_from_file(saved), saved.settings)
+        report = cls(scored_from_file(saved), saved.settings, saved.planned)
         report.scorer_fingerprints = scorers_of(saved)
         return report
 
     def to_table(self) -> str:
         parts = [_aligned(table_rows(self.summary))]
+        if self.unfinished:
+            parts.insert(0, "Unfinished: {} of {} results.".format(*self.unfinished))
         for each, pairs in zip(self.comparisons, self._pairs, strict=True):
             rows = [[name, difference_text(score)] for name, score in each["scores"].items()]
-            for change in ("broke", "fixed"):
-                rows += _changes(change.title(), set(each[change]), pairs)
+            for label, verdict in (("Broke", "broke"), ("Fixed", "fixed"), ("Also moved", "")):
+                own = [pair for pair in moved(pairs) if pair.verdict == verdict]
+                rows += _changes(label, own) if own or verdict else []
             title = f"{each['after']} against {each['before']}, on {each['questions']} questions"
             parts.append(f"{_aligned([[title]])}\n{_aligned(rows)}")
         return "\n\n".join(parts)
@@ -64,17 +73,24 @@ class Report:
             "settings": self.settings,
             "summary": self.summary,
             **({"comparisons": self.comparisons} if self.comparisons else {}),
+            **({"warnings": self.warnings} if self.warnings else {}),
+            **({"planned": self.unfinished[1]} if self.unfinished else {}),
             "results": [asdict(result) for result in self.results],
         }
 
-    def to_html(self, title: str = "Evaluation") -> str:
-        """One page that needs no other file, with a plot, filters and each question's trace."""
-        comparisons = list(zip(self.comparisons, self._pairs, strict=True))
-        return report_page(title, self.settings, self.summary, comparisons, self._by_agent)
+    def to_html(self, title: str = "Evaluation", *, cause: str = "") -> str:
+        """One page that needs no other file, with a plot, filters and each question's trace.
+
+        `cause` says why the run is unfinished.
+        """
+        return report_page(
+            self, list(zip(self.comparisons, self._pairs, strict=True)), title, cause
+        )
 
     def _compare(self, agents: Iterable[tuple[str, str]]) -> None:
         found = (paired(self._by_agent[one], self._by_agent[other]) for one, other in agents)
-        self._pairs = [pairs for pairs in found if pairs]
+        comparable = ([pair for pair in pairs if pair.changes] for pairs in found)
+        self._pairs = [pairs for pairs in comparable if pairs]
         self.comparisons = [comparison(pairs) for pairs in self._pairs]
 
     def __repr__(self) -> str:
@@ -93,55 +109,84 @@ def compare(
         raise ValueError(f"{after if old.results else before} holds no results to compare.")
     namesakes = [(name, name) for name in new.summary if name in old.summary]
     matches = namesakes or [(next(iter(old.summary)), name) for name in new.summary]
-    scorers = _shared_scorers(old, new)
-
-    def labelled(result: Result, side: str) -> Result:
-        scores = {name: score for name, score in result.scores.items() if name in scorers}
-        return replace(result, agent=f"{result.agent} ({side})", scores=scores)
-
-    results: dict[tuple[str, str], Result] = {}
+    scorers, warnings = _shared_scorers(old, new)
+    results: dict[Key, Result] = {}
     agents = []
     for one, other in matches:
-        earlier, later = old._by_agent[one], new._by_agent[other]
-        pairs = [(labelled(a, "before"), labelled(b, "after")) for a, b in paired(earlier, later)]
-        pairs = [(a, b) for a, b in pairs if a.scores.keys() & b.scores.keys()]
-        if not pairs:
+        earlier = _labelled(old._by_agent[one], "before", scorers)
+        later = _labelled(new._by_agent[other], "after", scorers)
+        pairs = paired(earlier, later)
+        counts = [len(by_row(side)) for side in (earlier, later)]
+        if len(pairs) < max(counts):
+            sides = "{} before and {} after".format(*counts)
+            warnings.append(f"Only {len(pairs)} questions are in both runs, of {sides}.")
+        warnings += _edits(pairs)
+        if not (pairs := [pair for pair in pairs if pair.changes]):
             raise ValueError("The two runs share no question with the same answer and scorer.")
-        if len(pairs) < max(len(earlier), len(later)):
-            counts = f"{len(earlier)} before and {len(later)} after"
-            logger.warning("Only %d questions are in both runs, of %s.", len(pairs), counts)
-        results |= {(result.agent, result.id): result for pair in pairs for result in pair}
-        agents.append((pairs[0][0].agent, pairs[0][1].agent))
+        for pair in pairs:
+            for result in (*pair.before, *pair.after):
+                scores = {name: result.scores[name] for name in pair.changes}
+                results[result.key] = replace(result, scores=scores)
+        agents.append((earlier[0].agent, later[0].agent))
+    if old.unfinished:
+        warnings.append("The earlier run is unfinished: {} of {} results.".format(*old.unfinished))
     changed = {
-        f"{name} (before)": old.settings.get(name)
-        for name in {**old.settings, **new.settings}
+        name: (old.settings.get(name), new.settings.get(name))
+        for name in sorted({**old.settings, **new.settings})
         if old.settings.get(name) != new.settings.get(name)
     }
-    report = Report(results.values(), dict(sorted({**new.settings, **changed}.items())))
+    were = {f"{name} (before)": was for name, (was, _) in changed.items()}
+    report = Report(results.values(), dict(sorted({**new.settings, **were}.items())))
+    report.changed_settings, report.unfinished = changed, new.unfinished
+    report.warnings = [*new.warnings, *dict.fromkeys(warnings)]
     report._compare(agents)
+    for warning in dict.fromkeys(warnings):
+        logger.warning("%s", warning)
     return report
 
 
-def _shared_scorers(old: Report, new: Report) -> set[str]:
+def _labelled(results: Iterable[Result], side: str, scorers: set[str]) -> list[Result]:
+    return [
+        replace(
+            result,
+            agent=f"{result.agent} ({side})",
+            scores={name: score for name, score in result.scores.items() if name in scorers},
+        )
+        for result in results
+    ]
+
+
+def _shared_scorers(old: Report, new: Report) -> tuple[set[str], list[str]]:
+    """Their names, and a warning if there are others."""
     before, after = ({name for r in each.results for name in r.scores} for each in (old, new))
     marks = old.scorer_fingerprints, new.scorer_fingerprints
     changed = {name for name in marks[0].keys() & marks[1] if marks[0][name] != marks[1][name]}
     shared = (before & after) - changed
-    if left_out := sorted((before | after) - shared):
-        logger.warning("Left out, as not the same scorer in both runs: %s.", ", ".join(left_out))
-    return shared
+    left_out = ", ".join(sorted((before | after) - shared))
+    warning = f"Left out, as not the same scorer in both runs: {left_out}."
+    return shared, [warning] if left_out else []
 
 
-def _changes(label: str, ids: set[str], pairs: list[tuple[Result, Result]]) -> list[list[str]]:
-    rows = [[label, str(len(ids))]]
-    for before, after in [pair for pair in pairs if pair[1].id in ids][:_CHANGES_LISTED]:
+def _edits(pairs: Sequence[Pair]) -> list[str]:
+    warnings = []
+    for name in dict.fromkeys(name for pair in pairs for name in pair.edited):
+        ids = [pair.id for pair in pairs if name in pair.edited]
+        listed = ", ".join(ids[:_CHANGES_LISTED]) + ", …" * (len(ids) > _CHANGES_LISTED)
+        rows = f"{counted(len(ids), 'row')} edited between the runs"
+        warnings.append(f"The score {name} is left out for {rows}: {listed}.")
+    return warnings
+
+
+def _changes(label: str, pairs: Sequence[Pair]) -> list[list[str]]:
+    rows = [[label, str(len(pairs))]]
+    for pair in pairs[:_CHANGES_LISTED]:
         was, now = (
             first_line(each.error or " ".join(each.call_problems) or each.answer or "(none)", 30)
-            for each in (before, after)
+            for each in pair.telling
         )
-        rows.append(["", f"{after.id}. {first_line(after.question, 40)}  {was} -> {now}"])
-    if len(ids) > _CHANGES_LISTED:
-        rows.append(["", f"and {len(ids) - _CHANGES_LISTED} more"])
+        rows.append(["", f"{pair.id}. {first_line(pair.after[0].question, 40)}  {was} -> {now}"])
+    if len(pairs) > _CHANGES_LISTED:
+        rows.append(["", f"and {len(pairs) - _CHANGES_LISTED} more"])
     return rows
 
 

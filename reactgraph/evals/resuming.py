@@ -7,9 +7,12 @@ from typing import Any
 
 from reactgraph.evals.dataset import Example
 from reactgraph.evals.fingerprints import agent_fingerprints, scorer_fingerprint
-from reactgraph.evals.log import Contents, Result, ResumeError, read_log, write_log
+from reactgraph.evals.log import Contents, Key, Result, ResumeError, read_log, write_log
 from reactgraph.evals.scorers import TEXT_SCORERS, Scorer
 from reactgraph.evals.scoring import scored
+
+# Among the settings for a reader's sake. With a new one, the saved answers are judged again.
+RUBRICS = "rubrics"
 
 
 def resume(
@@ -18,7 +21,8 @@ def resume(
     agents: Mapping[str, object],
     scorers: Mapping[str, Scorer],
     examples: Sequence[Example],
-) -> dict[tuple[str, str], Result]:
+    planned: int,
+) -> dict[Key, Result]:
     """Make the file ready for more results, and return those that need not be run again."""
     saved = read_log(path) if path.exists() else Contents()
     fingerprints: dict[str, Any] = {
@@ -39,7 +43,7 @@ def resume(
         example = by_id[result.id]
         keep = unchanged if result.fingerprint == example.fingerprint else ()
         results[key] = scored(result, example, scorers, keep)
-    if (contents := Contents(settings, fingerprints, results)) != saved:
+    if (contents := Contents(settings, fingerprints, results, planned)) != saved:
         write_log(path, contents)
     path.open("ab").close()  # a file that takes no more is found before a question is paid for
     return {key: result for key, result in results.items() if result.stop_reason != "error"}
@@ -54,7 +58,7 @@ def _change(
     if changes := [
         f"{name} was {saved.settings.get(name)!r} and is now {settings.get(name)!r}"
         for name in {**saved.settings, **settings}
-        if saved.settings.get(name) != settings.get(name)
+        if saved.settings.get(name) != settings.get(name) and name != RUBRICS
     ]:
         return f" with other settings: {'; '.join(changes)}"
     for name, before in saved.fingerprints.get("agents", {}).items():

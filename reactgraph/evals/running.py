@@ -3,38 +3,37 @@
 import inspect
 import logging
 import os
-import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import islice, product
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable
 
+from reactgraph.evals.asking import Agent, ask
 from reactgraph.evals.calls import ANY_OTHER
 from reactgraph.evals.dataset import Example, Source, choose, load_examples
 from reactgraph.evals.fingerprints import description, scorer_fingerprint
+from reactgraph.evals.judging import ModelJudge
 from reactgraph.evals.log import Result, append, as_plain
 from reactgraph.evals.report import Report
-from reactgraph.evals.resuming import resume
-from reactgraph.evals.scorers import Scorer, Scorers, check_examples, name_scorers
+from reactgraph.evals.resuming import RUBRICS, resume
+from reactgraph.evals.scorers import Scorers, check_examples, name_scorers, with_judges
 from reactgraph.evals.scoring import CALLS, scored
 from reactgraph.graphs.budget import require_positive
 from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.redaction import Redactor
-from reactgraph.trace.history import turns_in
-from reactgraph.trace.rows import plain_text
+from reactgraph.trace.rows import plain_text, score_text
 from reactgraph.workers import in_thread
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-# A function takes the question, and gives the answer or a dict shaped like an agent's result.
-Agent = Runnable[Any, Any] | Callable[[str], Any]
 # Every later question would fail in the same way.
 _FATAL_FAULTS = ("bad_key", "quota")
 
@@ -48,6 +47,7 @@ def evaluate(
     settings: Mapping[str, Any] | None = None,
     limit: int | None = None,
     seed: int | None = None,
+    repeats: int = 1,
     concurrency: int = 1,
     progress: bool = False,
 ) -> Report:
@@ -56,13 +56,15 @@ def evaluate(
     Args:
         agents: Agents, or functions from a question to an answer.
         examples: A file, or dicts with `question` and `answer`.
-        scorers: "exact", "f1", "numeric", "tests", or functions of `(answer, example)`.
+        scorers: Names such as "f1" or "judge:RUBRIC", Reflexion's evaluators, or functions of
+            `(answer, example)`.
         results: A file that gets each result as it comes. If it exists, the run resumes: what
             is missing or failed is run.
         settings: Whatever else the answers depend on. It is saved with the results, and must be
             the same to resume, as must the agents' prompts, models, tools and documents.
         limit: Ask only this many questions.
         seed: Shuffle the questions first.
+        repeats: Ask each question this many times.
         concurrency: Questions in flight at once.
         progress: Show a bar on standard error.
 
@@ -71,38 +73,84 @@ def evaluate(
         ResumeError: `results` was made with other settings, agents or questions.
         ProviderError: The key was refused or the quota is spent.
     """
-    named = _name_agents(agents)
-    scoring = name_scorers(scorers)
     require_positive("concurrency", concurrency, whole=True)
-    if limit is not None:
-        require_positive("limit", limit, whole=True)
-    everything = load_examples(examples)
-    check_examples(everything, scoring.values())
-    _check_scorers(scoring)
-    _check_calls(everything, named.values(), scoring)
-    chosen = choose(everything, limit, seed)
-    described = {**(settings or {}), "agents": list(named), "scorers": list(scoring), "seed": seed}
-    described = Redactor().data(as_plain(described))
-    path = None if results is None else Path(results).expanduser()
-    done = resume(path, described, named, scoring, everything) if path else {}
-    # Agent by agent, so that a model's prompt cache holds.
-    pairs = [(name, example) for name in named for example in chosen]
-    jobs = [
-        partial(_run, name, named[name], example, scoring)
-        for name, example in pairs
-        if (name, example.id) not in done
-    ]
-    with _bar(len(pairs), len(pairs) - len(jobs), shown=progress) as advance:
-        for result, failure in _completed(jobs, concurrency):
-            if path:
-                append(path, result)
-            if isinstance(failure, ProviderError) and failure.kind in _FATAL_FAULTS:
-                raise failure
-            done[result.agent, result.id] = result
-            advance(result)
-    report = Report([done[name, example.id] for name, example in pairs], described)
-    report.scorer_fingerprints = {name: scorer_fingerprint(each) for name, each in scoring.items()}
-    return report
+    evaluation = Evaluation(agents, examples, scorers, results, settings, limit, seed, repeats)
+    return evaluation.run(concurrency, progress)
+
+
+class Evaluation:
+    """A run that is checked and ready, with what was saved of it. See `evaluate`."""
+
+    def __init__(
+        self,
+        agents: Agent | Mapping[str, Agent],
+        examples: Source,
+        scorers: Scorers,
+        results: str | os.PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        limit: int | None = None,
+        seed: int | None = None,
+        repeats: int = 1,
+    ) -> None:
+        self._agents = named = _name_agents(agents)
+        scoring = name_scorers(scorers)
+        require_positive("repeats", repeats, whole=True)
+        if limit is not None:
+            require_positive("limit", limit, whole=True)
+        everything = load_examples(examples)
+        check_examples(everything, scoring.values())
+        _check_conversations(everything, named)
+        _check_calls(everything, named.values(), scoring)
+        self._scorers = with_judges(scoring, named.values())
+        given = {**(settings or {}), "agents": list(named), "scorers": list(scoring), "seed": seed}
+        judges = {n: s.rubric for n, s in self._scorers.items() if isinstance(s, ModelJudge)}
+        given |= {RUBRICS: judges} if judges else {}
+        self._settings = Redactor().data(as_plain(given))
+        # Agent by agent, so that a model's prompt cache holds.
+        plan = product(named, range(1, repeats + 1), choose(everything, limit, seed))
+        self._plan = {(name, example.id, repeat): example for name, repeat, example in plan}
+        self._path = path = None if results is None else Path(results).expanduser()
+        self._done = (
+            resume(path, self._settings, named, self._scorers, everything, len(self._plan))
+            if path
+            else {}
+        )
+
+    def run(
+        self,
+        concurrency: int = 1,
+        progress: bool = False,
+        may_start: Callable[[], bool] = lambda: True,
+        on_result: Callable[[Result], None] = lambda _: None,
+    ) -> Report:
+        """Ask what is missing. Once `may_start` says no, the runs in flight are the last."""
+        missing = [key for key in self._plan if key not in self._done]
+        jobs = (partial(self._run, *key) for key in missing if may_start())
+        with _bar(len(self._plan), len(self._plan) - len(missing), shown=progress) as advance:
+            for result, failures in _completed(jobs, concurrency):
+                if self._path:
+                    append(self._path, result)
+                self._done[result.key] = result
+                on_result(result)
+                for failure in failures:
+                    if isinstance(failure, ProviderError) and failure.kind in _FATAL_FAULTS:
+                        raise failure
+                advance(result)
+        return self.report()
+
+    def report(self) -> Report:
+        """On the results so far."""
+        results = [self._done[key] for key in self._plan if key in self._done]
+        report = Report(results, self._settings, planned=len(self._plan))
+        report.scorer_fingerprints = {n: scorer_fingerprint(s) for n, s in self._scorers.items()}
+        return report
+
+    def _run(self, name: str, id: str, repeat: int) -> tuple[Result, list[Exception]]:
+        example = self._plan[name, id, repeat]
+        result, failure = ask(name, self._agents[name], example)
+        failures = [failure] if failure else []
+        result = scored(result, example, self._scorers, failures=failures)
+        return replace(result, repeat=repeat), failures
 
 
 def _name_agents(agents: Agent | Mapping[str, Agent]) -> dict[str, Agent]:
@@ -117,20 +165,21 @@ def _name_agents(agents: Agent | Mapping[str, Agent]) -> dict[str, Agent]:
     return {str(name): agent for name, agent in named.items()}
 
 
-def _check_scorers(scorers: Mapping[str, Scorer]) -> None:
-    for name, scorer in scorers.items():
-        try:
-            inspect.signature(scorer).bind("answer", "example")
-        except TypeError:
-            raise TypeError(f"The scorer {name} must take (answer, example).") from None
-        if inspect.iscoroutinefunction(scorer):
-            raise TypeError(f"The scorer {name} must be a plain function, not an async one.")
+def _check_conversations(examples: Sequence[Example], agents: Mapping[str, Agent]) -> None:
+    functions = [name for name, agent in agents.items() if not isinstance(agent, Runnable)]
+    for example in examples if functions else ():
+        if example.history or example.earlier:
+            raise example.problem(
+                f"this is a conversation, and the function {functions[0]!r} takes one question. "
+                'Give an agent, or any Runnable that takes {"messages": [...]}.'
+            )
 
 
 def _check_calls(
     examples: Sequence[Example], agents: Iterable[Agent], scorers: Iterable[str]
 ) -> None:
-    calls = {c.name: c for each in examples for c in (*each.must_call, *each.must_not_call)}
+    turns = (turn for example in examples for turn in example.turns)
+    calls = {c.name: c for turn in turns for c in (*turn.must_call, *turn.must_not_call)}
     if not calls:
         return
     if CALLS in scorers:
@@ -145,66 +194,20 @@ def _check_calls(
             logger.warning("The rows name %r, which is not among the tools: %s.", name, tools)
 
 
-def _run(
-    name: str, agent: Agent, example: Example, scorers: Mapping[str, Scorer]
-) -> tuple[Result, Exception | None]:
-    start, failure = time.perf_counter(), None
-    try:
-        outcome = _ask(agent, example.question)
-    except Exception as error:
-        failure = error
-        outcome = {"answer": None, "stop_reason": "error"}
-        if isinstance(error, ProviderError):
-            outcome |= {part: getattr(error, part, None) for part in ("steps", "usage")}
-    result = Result(
-        agent=name,
-        id=example.id,
-        question=example.question,
-        expected=list(example.answers),
-        fingerprint=example.fingerprint,
-        answer=None if outcome["answer"] is None else str(outcome["answer"]),
-        stop_reason=outcome.get("stop_reason") or "answered",
-        scores={},
-        seconds=round(time.perf_counter() - start, 3),
-        usage=as_plain(outcome.get("usage") or {}),
-        steps=as_plain(outcome.get("steps") or []),
-        error=None if failure is None else f"{type(failure).__name__}: {failure}",
-    )
-    return scored(result, example, scorers), failure
-
-
-def _ask(agent: Agent, question: str) -> dict[str, Any]:
-    if isinstance(agent, Runnable):
-        # A thread of its own, in case the agent has a checkpointer.
-        outcome = agent.invoke(
-            {"messages": [{"role": "user", "content": question}]},
-            {"configurable": {"thread_id": f"eval-{uuid.uuid4()}"}},
-        )
-    else:
-        outcome = agent(question)
-    if not isinstance(outcome, Mapping):
-        return {"answer": outcome}
-    outcome = dict(outcome)
-    if "steps" not in outcome and (turns := turns_in(outcome.get("messages", ()))):
-        outcome["steps"] = turns[-1][1]  # an agent of LangChain's
-    if outcome.get("__interrupt__"):
-        return {**outcome, "answer": None, "stop_reason": "paused"}
-    if "answer" in outcome:
-        return outcome
-    return {"answer": outcome["messages"][-1].text, "steps": outcome.get("steps")}
-
-
-def _completed(jobs: Sequence[Callable[[], T]], concurrency: int) -> Iterator[T]:
+def _completed(jobs: Iterator[Callable[[], T]], concurrency: int) -> Iterator[T]:
     if concurrency == 1:
         yield from (job() for job in jobs)
         return
     finished: SimpleQueue[Future[T]] = SimpleQueue()
-    for job in jobs[:concurrency]:
-        in_thread(job).add_done_callback(finished.put)
-    for following in range(concurrency, concurrency + len(jobs)):
+    running = 0
+    while True:
+        for job in islice(jobs, concurrency - running):
+            in_thread(job).add_done_callback(finished.put)
+            running += 1
+        if not running:
+            return
         yield finished.get().result()
-        if following < len(jobs):
-            in_thread(jobs[following]).add_done_callback(finished.put)
+        running -= 1
 
 
 @contextmanager
@@ -223,9 +226,9 @@ def _bar(total: int, saved: int, *, shown: bool) -> Iterator[Callable[[Result], 
         def advance(result: Result) -> None:
             bar.advance(task)
             if not is_live:
-                scores = ", ".join(f"{name} {score:.2g}" for name, score in result.scores.items())
+                scores = [f"{name} {score_text(score)}" for name, score in result.scores.items()]
                 count = f"{bar.tasks[0].completed:.0f}/{total}"
-                line = f"{result.agent}: {result.stop_reason}, {scores}, {result.seconds:.1f} s"
-                console.print(plain_text(f"{count} {line}"), soft_wrap=True)
+                facts = ", ".join([result.stop_reason, *scores, f"{result.seconds:.1f} s"])
+                console.print(plain_text(f"{count} {result.agent}: {facts}"), soft_wrap=True)
 
         yield advance

@@ -1,17 +1,25 @@
-"""Scorers take an answer and its example, and give True, False or a number from 0 to 1."""
+"""A scorer is a function of an answer and its example, or any evaluator of Reflexion's.
 
+It gives True, False, a number from 0 to 1 or a `Verdict`.
+"""
+
+import inspect
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from operator import eq
+from typing import Any
 
 from reactgraph.evals.dataset import Example
+from reactgraph.evals.judging import ModelJudge
 from reactgraph.evals.reading import comparable, numbers
 from reactgraph.evaluators import PythonTests
-from reactgraph.graphs.reflexion import Attempt
+from reactgraph.evaluators.naming import SYNTAX, evaluator_named
+from reactgraph.graphs.compiled.agent import Agent
+from reactgraph.graphs.reflexion import Attempt, Evaluator, Judge, Verdict
 
-Scorer = Callable[[str, Example], bool | float]
+Scorer = Callable[[str, Example], bool | float | Verdict] | Evaluator | ModelJudge
 Scorers = str | Scorer | Iterable[str | Scorer] | Mapping[str, str | Scorer]
 
 _NO_PARTIAL_CREDIT = (["yes"], ["no"], ["noanswer"])
@@ -56,28 +64,49 @@ TEXT_SCORERS = (exact_match, f1, numeric)
 
 
 def name_scorers(scorers: Scorers) -> dict[str, Scorer]:
-    """Each scorer as a function, under the name that reports show."""
+    """Each scorer under the name that reports show."""
     if isinstance(scorers, Mapping):
-        named = {str(name): _function(scorer) for name, scorer in scorers.items()}
+        named = {str(name): _scorer(scorer) for name, scorer in scorers.items()}
     else:
-        listed = [scorers] if isinstance(scorers, str) or callable(scorers) else scorers
-        known = {function: name for name, function in BUILT_IN.items()}
+        is_one = isinstance(scorers, str) or not isinstance(scorers, Iterable)
+        listed: Any = [scorers] if is_one else scorers
         named = {}
-        for function in map(_function, listed):
-            name = getattr(function, "__name__", type(function).__name__)
-            name = known[function] if function in BUILT_IN.values() else name
-            if named.setdefault(name, function) is not function:
+        for given in listed:
+            scorer = _scorer(given)
+            name = first = _name(given, scorer)
+            while isinstance(scorer, Judge) and named.get(name, scorer) != scorer:
+                name = f"{first}_{len([each for each in named if each.startswith(first)]) + 1}"
+            if named.setdefault(name, scorer) != scorer:
                 raise ValueError(f"Two scorers are named {name!r}. Name them in a dict.")
     if not named:
         raise ValueError("Give at least one scorer.")
+    for name, scorer in named.items():
+        if not (isinstance(scorer, Judge | ModelJudge) or takes(scorer, 2) or takes(scorer, 1)):
+            raise TypeError(f"The scorer {name} must take (answer, example), or an Attempt.")
     return named
+
+
+def takes(function: Any, arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def with_judges(scorers: Mapping[str, Scorer], agents: Iterable[object]) -> dict[str, Scorer]:
+    """A judge with no model of its own takes the first agent's, and judges every agent with it."""
+    first = next((agent for agent in agents if isinstance(agent, Agent)), None)
+    return {n: ModelJudge(s, first) if isinstance(s, Judge) else s for n, s in scorers.items()}
 
 
 def check_examples(examples: Iterable[Example], scorers: Iterable[Scorer]) -> None:
     """Raise for the first row that a built-in scorer could not judge."""
     scorers = list(scorers)
-    needs_answer = any(scorer in scorers for scorer in TEXT_SCORERS)
-    for example in examples:
+    needs_answer = any(scorer in scorers for scorer in TEXT_SCORERS) or any(
+        isinstance(scorer, Judge) and not scorer.rubric for scorer in scorers
+    )
+    for example in (turn for row in examples for turn in row.checked_turns):
         if example.judges_only_calls:
             continue
         if needs_answer and not example.answers:
@@ -89,12 +118,25 @@ def check_examples(examples: Iterable[Example], scorers: Iterable[Scorer]) -> No
             _tests(example)
 
 
-def _function(scorer: str | Scorer) -> Scorer:
-    if callable(scorer):
-        return scorer
-    if (name := str(scorer).strip().lower()) not in BUILT_IN:
-        raise ValueError(f"There is no scorer {scorer!r}. Choose from {', '.join(BUILT_IN)}.")
-    return BUILT_IN[name]
+def _scorer(given: str | Scorer) -> Scorer:
+    if not isinstance(given, str):
+        return given
+    name = given.strip().lower()
+    scorer = Judge("") if name == "judge" else BUILT_IN.get(name) or evaluator_named(given)
+    if scorer is None:
+        raise ValueError(
+            f"There is no scorer {given!r}. Choose from {', '.join(BUILT_IN)}, judge, {SYNTAX}."
+        )
+    return scorer
+
+
+def _name(given: str | Scorer, scorer: Scorer) -> str:
+    if isinstance(given, str):
+        return given.partition(":")[0].strip().lower()
+    if isinstance(scorer, Judge):
+        return "judge"
+    built_in = (name for name, function in BUILT_IN.items() if function is scorer)
+    return next(built_in, getattr(scorer, "__name__", type(scorer).__name__))
 
 
 def _word_f1(given: list[str], wanted: list[str]) -> float:

@@ -43,6 +43,9 @@ class PythonTests:
         self._suite = Suite(dedent(code))
         self._timeout, self._max_memory = timeout, max_memory
 
+    def identity(self) -> list[object]:
+        return [self.code, self._timeout, self._max_memory]
+
     def __call__(self, attempt: Attempt) -> Verdict:
         code = _code(attempt.answer)
         if len(code) > _MAX_CODE_CHARS:

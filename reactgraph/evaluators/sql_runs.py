@@ -56,9 +56,13 @@ class SqlRuns:
             raise TypeError('expected must be a list of rows, such as [("Ada", 3)].')
         self._expected = None if rows is None else [_comparable(row) for row in rows]
         self._database, self._ordered = open_database(database, timeout), ordered
+        self._address = str(database)
         self._limits = Limits(
             _MAX_CHARS + 2 * len(str(rows)), _MAX_ROWS + len(rows or ()), seconds=timeout
         )
+
+    def identity(self) -> list[object]:
+        return [self._address, self._expected, self._ordered]
 
     def __call__(self, attempt: Attempt) -> Verdict:
         query = _query(attempt.answer)

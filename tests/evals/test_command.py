@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from langchain_core.exceptions import ModelAuthenticationError
 
 from reactgraph.cli.agents import building
 from reactgraph.cli.app import run
@@ -160,3 +161,38 @@ def test_a_full_disk_is_a_failure_that_names_its_file(command, model, monkeypatc
     status, _, err = command()
     assert status == 1 and "quiz.results.jsonl: No space left" in err
     assert len(Path("quiz.results.jsonl").read_text().splitlines()) == 2
+
+
+def test_an_unfinished_page_counts_its_results_and_keeps_its_comparison(command, model):
+    command("--results old.jsonl")
+    pages = []
+
+    def stop(_):
+        pages.append(Path("a.html").read_text())
+        return KeyboardInterrupt()
+
+    model.replies, model.requests = ["5", stop], []
+    assert command("--against old.jsonl --html a.html --approve calculator")[0] == 130
+    assert "quiz.csv: 0 of 2</h1>" in pages[0] and "or was killed" in pages[0]
+    page = Path("a.html").read_text()
+    assert "quiz.csv: 1 of 2</h1>" in page and "0 fixed and 1 broke" in page
+    assert "calculator needs approval" in page
+    assert "Unfinished: 1 of 2" in command(start="quiz.results.jsonl")[1]
+
+
+def test_a_providers_error_is_no_heading(command, model):
+    model.replies = [ModelAuthenticationError("Incorrect API key")]
+    assert command("--html a.html")[0] == 1
+    page = Path("a.html").read_text()
+    assert "<h1>Evaluation of quiz.csv: 1 of 2</h1>" in page
+    assert "Incorrect API key" in page.partition('role="status"')[2].partition("</div>")[0]
+
+
+def test_a_rubric_keeps_its_commas_and_has_its_own_model(model, monkeypatch, capsys):
+    judge = ScriptedModel(lambda _: "Fine. PASS")
+    monkeypatch.setattr(building, "load_model", lambda spec, **_: {"j": judge}.get(spec, model))
+    arguments = ["eval", "quiz.csv", "-m", "a", "--judge-model", "j", "--repeats", "2", "--json"]
+    assert run([*arguments, "--scorer", "exact,judge:Short, like main.py"]) == 0
+    results = json.loads(capsys.readouterr().out)["results"]
+    assert [each["scores"] for each in results[1::2]] == [{"exact": 0, "judge": 1}] * 2
+    assert "Short, like main.py" in judge.requests[0].text

@@ -148,7 +148,9 @@ def test_own_scorers():
     assert second.scores == {"half": 0, "exact": 1}
     assert "from 0 to 1, not 7" in second.error
     with pytest.raises(TypeError, match=r"\(answer, example\)"):
-        evaluate(Echo(), ROWS, scorers=lambda answer: True)
+        evaluate(Echo(), ROWS, scorers=lambda answer, example, more: True)
+    (result,) = evaluate(Echo(), ROWS, scorers=lambda answer: answer == "0", limit=1).results
+    assert "take (answer, example)" in result.error
 
 
 def test_text_stays_text():

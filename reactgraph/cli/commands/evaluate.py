@@ -1,17 +1,20 @@
 """`reactgraph eval`: measure an agent on a file of questions."""
 
 import hashlib
+import logging
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import redirect_stdout, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import count, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from reactgraph.cli.commands.measuring import RowOptions, is_code, listed, noting_warnings
 from reactgraph.cli.console import emit, emit_json, say, shorten
 from reactgraph.cli.errors import CommandError, UsageError, as_usage_error, describe
 from reactgraph.cli.options.agent import AgentOptions, with_agent_options
@@ -19,6 +22,9 @@ from reactgraph.cli.options.groups import option, with_options
 
 if TYPE_CHECKING:
     from reactgraph.evals import Report
+    from reactgraph.evals.running import Evaluation
+
+logger = logging.getLogger(__name__)
 
 _RUN = "Evaluation"
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@|\?.*|password=\S*")
@@ -27,21 +33,10 @@ _PASSWORD = re.compile(r"(password=)[^&\s]*|(://[^:/]*:)[^?]*(?=@)", re.IGNORECA
 
 @dataclass(frozen=True)
 class EvalOptions:
-    scorer: tuple[str, ...] = option(
-        (),
-        _RUN,
-        "A,B",
-        "exact, f1, numeric, tests, FILE.py:function or module:function. By default exact,f1.",
-    )
-    limit: int | None = option(None, _RUN, "N", "Ask only this many questions.")
-    seed: int | None = option(None, _RUN, "N", "Shuffle the questions first.")
-    concurrency: int = option(1, _RUN, "N", "Questions in flight at once.")
     results: str | None = option(
         None, _RUN, "FILE", "Where results are saved. By default NAME.results.jsonl, here."
     )
     restart: bool = option(False, _RUN, None, "Set saved results aside and start again.")
-    question_column: str | None = option(None, _RUN, "NAME", "The column of the questions.")
-    answer_column: str | None = option(None, _RUN, "NAME", "The column of the right answers.")
     against: str | None = option(
         None, _RUN, "RESULTS", "Compare with an earlier results file: what was fixed, what broke."
     )
@@ -55,6 +50,7 @@ class EvalOptions:
 
 @with_agent_options
 @with_options("run", EvalOptions)
+@with_options("rows", RowOptions)
 def evaluate_command(
     file: Annotated[
         Path,
@@ -63,6 +59,7 @@ def evaluate_command(
             help="Questions and answers (JSON Lines, JSON or CSV), or saved results to report on.",
         ),
     ],
+    rows: RowOptions,
     run: EvalOptions,
     options: AgentOptions,
 ) -> None:
@@ -75,49 +72,88 @@ def evaluate_command(
     Examples:
       reactgraph eval sums.csv --tools calculator --scorer numeric --min-score 0.9
       reactgraph eval faq.jsonl --docs handbook/ --strategy react,cot --html report.html
+      reactgraph eval faq.jsonl --docs handbook/ --repeats 3 --scorer "judge:It names the fee."
       reactgraph eval faq.jsonl --docs handbook/ --results new.jsonl --against old.jsonl
       reactgraph eval new.jsonl --against old.jsonl
     """
     from reactgraph.evals import Report, compare
     from reactgraph.evals.log import is_log
 
-    file, title = file.expanduser(), f"Evaluation of {file.name}"
+    file = file.expanduser()
     minimums = _minimums(run.min_score)
     is_saved = is_log(file)
     results = Path(run.results or f"{file.stem}.results.jsonl").expanduser()
-    _check_options(run, options, file, None if is_saved else results)
-    with as_usage_error():
-        earlier = Report.load(run.against) if run.against else None
-        report = Report.load(file) if is_saved else None
-    if report is None:
-        report = _measure(file, run, options, results, minimums, title)
-        say(f"Results: {results}")
-    elif not report.results:
-        raise UsageError(f"{file} holds no results.")
-    _check_minimums(minimums, {name for result in report.results for name in result.scores})
-    shown = report
-    try:
+    _check_options(rows, run, options, file, None if is_saved else results)
+    with noting_warnings() as warnings:
         with as_usage_error():
-            shown = compare(earlier, report) if earlier else report
-    finally:
+            earlier = Report.load(run.against) if run.against else None
+            report = Report.load(file) if is_saved else None
+        page = _Page(run.html, f"Evaluation of {file.name}", earlier, warnings)
+        if report is None:
+            # The user's scorers and tools may print, and standard output is for the report.
+            with redirect_stdout(sys.stderr):
+                prepare = partial(_prepare, file, rows, run, options, results, minimums)
+                report = _measure(prepare, rows.concurrency, results, page)
+            say(f"Results: {results}")
+        elif not report.results:
+            raise UsageError(f"{file} holds no results.")
+        _check_minimums(minimums, {name for result in report.results for name in result.scores})
+        failures, misses = _failures(report), _misses(report, minimums)
+        shown = report
         try:
-            _save_page(shown, run, title)
+            with as_usage_error():
+                shown = compare(earlier, report) if earlier else report
+        except UsageError as error:
+            warnings.append(str(error))
+            raise
         finally:
-            emit_json(shown.to_dict()) if run.json else emit(shown.to_table())
-    _mention_failures(report)
-    _require_minimums(report, minimums)
+            warnings += filter(None, [failures, misses])
+            try:
+                page.save(shown)
+            finally:
+                emit_json(shown.to_dict()) if run.json else emit(shown.to_table())
+    if failures and all(result.error for result in report.results):
+        raise CommandError(failures)
+    if failures:
+        say(failures)
+    if misses:
+        raise CommandError(misses)
+
+
+@dataclass(frozen=True)
+class _Page:
+    path: str | None
+    title: str
+    earlier: "Report | None"
+    warnings: list[str]
+
+    def save(self, report: "Report", cause: str = "", *, is_final: bool = True) -> None:
+        from reactgraph.files.writing import write_text
+
+        report.warnings = list(dict.fromkeys([*self.warnings, *report.warnings]))
+        if self.path:
+            write_text(self.path, report.to_html(self.title, cause=cause))
+        if self.path and is_final:
+            say(f"Page: {self.path}")
+
+    def save_unfinished(self, report: "Report", error: BaseException) -> None:
+        from reactgraph.evals import compare
+
+        if self.path and self.earlier:
+            with suppress(ValueError):  # no question in common yet
+                report = compare(self.earlier, report)
+        with suppress(OSError):  # the first error is the one to report
+            self.save(report, describe(error) if isinstance(error, Exception) else "interrupted")
 
 
 def _check_options(
-    run: EvalOptions, options: AgentOptions, file: Path, results: Path | None
+    rows: RowOptions, run: EvalOptions, options: AgentOptions, file: Path, results: Path | None
 ) -> None:
     from reactgraph.files.writing import check_writable
 
-    for flag, value in (("--limit", run.limit), ("--concurrency", run.concurrency)):
-        if value is not None and value < 1:
-            raise UsageError(f"{flag} must be at least 1, not {value}.")
+    rows.check()
     if results is None:
-        unused = set(options.given) | (run.given - {"against", "min_score", "html", "json"})
+        unused = options.given | rows.given | (run.given - {"against", "min_score", "html", "json"})
         for name in sorted(unused):
             flag = f"--{name.replace('_', '-')}"
             raise UsageError(f"{file} holds results, so nothing runs and {flag} has no use.")
@@ -134,71 +170,64 @@ def _check_options(
 
 
 def _measure(
+    prepare: Callable[[], "Evaluation"], concurrency: int, results: Path, page: _Page
+) -> "Report":
+    """However this ends, short of a wrong option, the page of an earlier run is gone."""
+    from reactgraph.evals import Report
+
+    evaluation = None
+    try:
+        evaluation = prepare()
+        page.save(evaluation.report(), "it is still going, or was killed", is_final=False)
+        return evaluation.run(concurrency, progress=True)
+    except UsageError:
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        page.save_unfinished(evaluation.report() if evaluation else Report([]), error)
+        if evaluation:
+            say(f"Results so far are in {results}. Run again, without --restart, to resume.")
+        raise
+
+
+def _prepare(
     file: Path,
+    rows: RowOptions,
     run: EvalOptions,
     options: AgentOptions,
     results: Path,
     minimums: Mapping[str, float],
-    title: str,
-) -> "Report":
+) -> "Evaluation":
     from reactgraph.cli.agents.building import with_chosen_model
-    from reactgraph.evals import Report, ResumeError, evaluate, load_examples
-    from reactgraph.evals.scorers import check_examples, name_scorers
+    from reactgraph.evals import ResumeError
+    from reactgraph.evals.running import Evaluation
+    from reactgraph.evals.scorers import check_examples
     from reactgraph.evals.scoring import CALLS
 
-    names = _listed(run.scorer) or ["exact", "f1"]
-    # The user's scorers and tools may print, and standard output is for the report.
-    with redirect_stdout(sys.stderr):
-        with as_usage_error():
-            scorers = name_scorers(map(_scorer, names))
-            examples = load_examples(
-                file, question_column=run.question_column, answer_column=run.answer_column
-            )
-            check_examples(examples, scorers.values())  # before a model is downloaded
-            has_calls = any(each.must_call or each.must_not_call for each in examples)
-            _check_minimums(minimums, {*scorers, *[CALLS] * has_calls})
-            options = with_chosen_model(options)
-            agents = _agents(options)
-            if run.restart and results.exists():
-                _set_aside(results)
-            settings = _settings(options, names, results)
-        try:
-            return evaluate(
-                agents,
-                examples,
-                scorers=scorers,
-                results=results,
-                settings=settings,
-                limit=run.limit,
-                seed=run.seed,
-                concurrency=run.concurrency,
-                progress=True,
-            )
-        except ResumeError as error:
-            raise UsageError(f"{error} Pass --restart, or another --results FILE.") from None
-        except (ValueError, TypeError) as error:
-            raise UsageError(describe(error)) from error
-        except (Exception, KeyboardInterrupt) as error:
-            cause = describe(error) if isinstance(error, Exception) else "interrupted"
-            with suppress(OSError):  # the first error is the one to report
-                _save_page(Report.load(results), run, f"{title}, unfinished: {cause}")
-            if results.exists():
-                say(f"Results so far are in {results}. Run again, without --restart, to resume.")
-            raise
-
-
-def _save_page(report: "Report", run: EvalOptions, title: str) -> None:
-    from reactgraph.files.writing import write_text
-
-    if run.html:
-        write_text(run.html, report.to_html(title))
-        say(f"Page: {run.html}")
+    with as_usage_error():
+        scorers, examples = rows.scorers(options), rows.examples(file)
+        check_examples(examples, scorers.values())  # before a model is downloaded
+        turns = (turn for example in examples for turn in example.turns)
+        has_calls = any(turn.must_call or turn.must_not_call for turn in turns)
+        _check_minimums(minimums, {*scorers, *[CALLS] * has_calls})
+        options = with_chosen_model(options)
+        agents = _agents(options)
+        if run.restart and results.exists():
+            _set_aside(results)
+        settings = _settings(options, rows.scorer_names, results)
+    try:
+        return Evaluation(
+            agents, examples, scorers, results, settings, rows.limit, rows.seed, rows.repeats
+        )
+    except ResumeError as error:
+        raise UsageError(f"{error} Pass --restart, or another --results FILE.") from None
+    except (ValueError, TypeError) as error:
+        raise UsageError(describe(error)) from error
 
 
 def _minimums(typed: Iterable[str]) -> dict[str, float]:
     """The least mean for each scorer. That under "" holds for those that are not named."""
     minimums = {}
-    for text in _listed(typed):
+    for text in listed(typed):
         parts = re.fullmatch(r"(?:(.+?)\s*=\s*)?(\d*\.?\d+)\s*(%?)", text)
         if not parts or (least := float(parts[2]) / (100 if parts[3] else 1)) > 1:
             raise UsageError(f"--min-score takes 0.8, 80% or SCORER=0.8, not {text!r}.")
@@ -211,38 +240,22 @@ def _check_minimums(minimums: Mapping[str, float], scorers: set[str]) -> None:
         raise UsageError(f"--min-score names {name}; the scores are {', '.join(sorted(scorers))}.")
 
 
-def _require_minimums(report: "Report", minimums: Mapping[str, float]) -> None:
+def _misses(report: "Report", minimums: Mapping[str, float]) -> str:
     misses = [
         f"{agent} has {name} {score['mean']:.4g}, not {least:g}"
         for agent, summary in report.summary.items()
         for name, score in summary["scores"].items()
         if round(score["mean"], 9) < round(least := minimums.get(name, minimums.get("", 0)), 9)
     ]
-    if misses:
-        raise CommandError(f"Below --min-score: {'; '.join(misses)}.")
-
-
-def _listed(values: Iterable[str]) -> list[str]:
-    names = (name.strip() for value in values for name in value.split(","))
-    return list(dict.fromkeys(filter(None, names)))
-
-
-def _scorer(name: str) -> Any:
-    from reactgraph.cli.agents.user_code import is_reference, load_reference
-
-    if not is_reference(name):
-        return name
-    if not callable(function := load_reference(name)):
-        raise UsageError(f"--scorer {name} is not a function. Write FILE.py:function.")
-    return function
+    return f"Below --min-score: {'; '.join(misses)}." if misses else ""
 
 
 def _agents(options: AgentOptions) -> dict[str, Any]:
     """One agent for each strategy and protocol. With no checkpointer, none can be approved."""
     from reactgraph.cli.agents.building import build_agent, build_model, build_tools
 
-    strategies = _listed([options.strategy.lower()]) or [""]
-    protocols = _listed([options.protocol.lower()]) or [""]
+    strategies = listed([options.strategy.lower()]) or [""]
+    protocols = listed([options.protocol.lower()]) or [""]
     model, tools = build_model(options), build_tools(options)
     agents = {}
     for strategy, protocol in product(strategies, protocols):
@@ -253,7 +266,7 @@ def _agents(options: AgentOptions) -> dict[str, Any]:
         rule = tool.name in options.approve or (tool.metadata or {}).get("needs_approval")
         if rule and tool.name not in options.allow:
             what = "may need approval, and then" if callable(rule) else "needs approval, so it"
-            say(f"{tool.name} {what} will not run. To let it: --allow {tool.name}")
+            logger.warning("%s %s will not run. To let it: --allow %s", tool.name, what, tool.name)
     return agents
 
 
@@ -277,7 +290,7 @@ def _settings(options: AgentOptions, scorers: list[str], results: Path) -> dict[
             settings[name] = _CREDENTIALS.sub("", settings[name])
     if options.check and options.check.strip().lower().startswith("sql"):
         settings["check"] = _PASSWORD.sub(rf"\1\2{MARK}", options.check)
-    sources = [split_reference(name)[0] for name in (*options.tools, *scorers)]
+    sources = [split_reference(name)[0] for name in (*options.tools, *filter(is_code, scorers))]
     files = [Path(source).expanduser() for source in sources if source.lower().endswith(".py")]
     if options.prompts:
         files += sorted(Path(options.prompts).expanduser().rglob("*.md"))
@@ -296,14 +309,10 @@ def _set_aside(results: Path) -> None:
     say(f"Earlier results are now in {kept}")
 
 
-def _mention_failures(report: "Report") -> None:
-    errors = [result.error for result in report.results if result.error]
-    if not errors:
-        return
-    text = (
+def _failures(report: "Report") -> str:
+    if not (errors := [result.error for result in report.results if result.error]):
+        return ""
+    return (
         f"{len(errors)} of {len(report.results)} failed and scored 0; run again to retry them. "
         f"The first: {shorten(errors[0], 300)}"
     )
-    if len(errors) == len(report.results):
-        raise CommandError(text)
-    say(text)
