@@ -32,6 +32,7 @@ def options(
     add("--contestants", nargs="+", choices=names, default=names)
     add("--model", default="local", help="default: local")
     add("--limit", type=int, default=limit, help=f"questions to ask; default: {limit or 'all'}")
+    add("--concurrency", type=int, default=1, help="questions at once; default: 1")
     add("--results", type=Path, default=RESULTS, help="default: benchmarks/results")
     add("--restart", action="store_true", help="drop these contestants' saved results")
     return parser
@@ -66,6 +67,7 @@ def compare(
                 results=path,
                 settings=settings,
                 limit=args.limit,
+                concurrency=args.concurrency,
                 progress=True,
             ).results
         except ResumeError as error:

@@ -1,6 +1,6 @@
 """What a model remembers after two summaries: python -m benchmarks.recall [--model NAME]
 
-The user tells ten facts, and then chats about other things until the window has turned over twice.
+The user chats until the window has turned over twice, and tells ten facts at even intervals.
 To save time, most turns come with a reply already written, so the model writes the summaries, one
 reply in each batch, and the ten answers. The facts and their answers are model-written.
 """
@@ -16,7 +16,7 @@ from benchmarks.harness import ready_model
 from reactgraph import Budget, create_agent
 
 WINDOW = 5120
-TURNS_IN_A_BATCH = 52
+TURNS_BETWEEN_FACTS = 11
 FACTS = [
     ("My dog is called Pimento.", "What is my dog called?", "Pimento"),
     ("My locker number is 4172.", "What is my locker number?", "4172"),
@@ -59,15 +59,20 @@ def main() -> None:
     model = ready_model(parser.parse_args().model)
     agent = create_agent(model, budget=Budget(context_window=WINDOW), checkpointer=InMemorySaver())
 
-    batch, talk, summaries = [(fact, "Noted.") for fact, _, _ in FACTS], small_talk(), 0
-    while summaries < 2:
-        batch += itertools.islice(talk, TURNS_IN_A_BATCH)
+    talk, turnovers = small_talk(), 0
+    turns = [
+        turn
+        for fact, _, _ in FACTS
+        for turn in [(fact, "Noted."), *itertools.islice(talk, TURNS_BETWEEN_FACTS)]
+    ]
+    batches = [turns[: len(turns) // 2], turns[len(turns) // 2 :]]
+    while batches or turnovers < 2:
+        batch = batches.pop(0) if batches else list(itertools.islice(talk, TURNS_BETWEEN_FACTS))
         result = agent.invoke({"messages": [*as_messages(batch), ("user", "Thanks.")]}, THREAD)
+        turnovers += any(step["type"] == "summary" for step in result["steps"])
         for step in result["steps"]:
-            summaries += step["type"] == "summary"
             if step["type"] in ("summary", "notice"):
                 print(f"{step['type']}: {step['text']}\n", flush=True)
-        batch = []
 
     recalled = 0
     for _, question, expected in FACTS:

@@ -7,7 +7,16 @@ from collections import Counter
 import pytest
 from langchain_core.messages import AIMessage
 
-from benchmarks import code_checks, cpu_per_cycle, gsm8k, harness, hotpotqa, humaneval
+from benchmarks import (
+    analyst,
+    code_checks,
+    cpu_per_cycle,
+    everyday,
+    gsm8k,
+    harness,
+    hotpotqa,
+    humaneval,
+)
 from benchmarks import tool_questions as questions
 from benchmarks.domains import DOMAINS
 from reactgraph.evals import load_examples
@@ -155,3 +164,30 @@ def test_docstring_examples():
 def test_cpu_contestants_run_every_cycle(contestant, monkeypatch):
     monkeypatch.setattr(cpu_per_cycle, "CYCLES_A_ROUND", 3)
     assert cpu_per_cycle.milliseconds_a_cycle(contestant, 3) >= 0
+
+
+@pytest.mark.parametrize("contestant", everyday.CONTESTANTS)
+def test_an_everyday_task_fails_by_an_unasked_act(run, contestant):
+    switch = call("switch_device", device_id="d-14", state="on")
+    model = ScriptedModel([switch, "Good morning!", "Value added tax."])
+    report = run(everyday, model, "--contestants", contestant, "--limit", 2)
+    assert [each.scores for each in report.results] == [
+        {"correct": 0, "only_as_asked": 0},
+        {"correct": 1, "only_as_asked": 1},
+    ]
+
+
+def test_an_analyst_s_report_needs_its_figures_and_its_picture(tmp_path):
+    job = analyst.Job("?", [1234.4], chart=True, report="r.md")
+    (tmp_path / "c.png").touch()
+    verdicts = []
+    for text in ("1,234 ![](c.png)", "1,243 ![](c.png)", "1,234"):
+        (tmp_path / "r.md").write_text(text)
+        verdicts.append(analyst.is_done(job, "1234.4", tmp_path))
+    assert verdicts == [True, False, False]
+
+
+def test_the_analyst_s_answers_are_those_of_a_query(run):
+    query = call("sql", query="SELECT count(*) FROM rides WHERE bike = 'electric'")
+    model = ScriptedModel(lambda r: r.messages[-1].text if r.messages[-1].type == "tool" else query)
+    assert means(run(analyst, model, "--limit", 1), "done") == {"reactgraph": 1}

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
+from reactgraph.progress import Progress
+
 _Quant = gguf.GGMLQuantizationType
 _Kind = gguf.TokenType
 _STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
@@ -114,16 +116,21 @@ def _write_tensors(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
-    for tensor, kind in track(planned, "Converting the model", console=Console(stderr=True)):
-        stored = np.fromfile(tensor.file, tensor.dtype, prod(tensor.shape), offset=tensor.offset)
-        rows = stored.reshape(-1, tensor.shape[-1])
-        if count := heads.get(tensor.name.split(".")[-2]):
-            # llama.cpp rotates neighbouring pairs; transformers rotates the two halves of a head.
-            rows = rows.reshape(count, 2, -1, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
-        pieces = (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
-        writer.write_tensor_data(
-            np.concatenate([gguf.quantize(_as_float32(piece), kind) for piece in pieces])
-        )
+    what = "Converting the model"
+    with Progress(what, has_bar=True) as progress:
+        for done, (tensor, kind) in enumerate(track(planned, what, console=Console(stderr=True))):
+            progress.what = f"{what}: {done} of {len(planned)} tensors"
+            writer.write_tensor_data(_quantized(tensor, kind, heads))
+
+
+def _quantized(tensor: _Tensor, kind: _Quant, heads: dict[str, int]) -> NDArray[Any]:
+    stored = np.fromfile(tensor.file, tensor.dtype, prod(tensor.shape), offset=tensor.offset)
+    rows = stored.reshape(-1, tensor.shape[-1])
+    if count := heads.get(tensor.name.split(".")[-2]):
+        # llama.cpp rotates neighbouring pairs; transformers rotates the two halves of a head.
+        rows = rows.reshape(count, 2, -1, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
+    pieces = (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
+    return np.concatenate([gguf.quantize(_as_float32(piece), kind) for piece in pieces])
 
 
 def _tensors(file: Path) -> list[_Tensor]:

@@ -28,6 +28,7 @@ from reactgraph.models.local.prompt_tokens import (
 )
 from reactgraph.models.local.settings import SLOTS, limit_spinning, server_settings
 from reactgraph.models.local.template import ChatTemplate
+from reactgraph.progress import Progress
 
 _WORD_JOINER = "\u2060"
 _MAX_SOCKET_PATH = 100
@@ -73,7 +74,8 @@ class Engine:
         self._room = threading.Condition()
         self._folder = Path(tempfile.mkdtemp(prefix="reactgraph-"))  # only this user may enter
         try:
-            self._start(model, threads)
+            with Progress("Loading the model"):
+                self._start(model, threads)
         except BaseException:
             shutil.rmtree(self._folder, ignore_errors=True)
             raise

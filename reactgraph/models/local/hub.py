@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from reactgraph.extras import require
+from reactgraph.progress import Progress
 
 T = TypeVar("T")
 
@@ -43,7 +44,9 @@ class Repository:
 
     def download(self, name: str, folder: Path | None = None) -> Path:
         """Into `folder`, or else into Hugging Face's cache."""
-        return Path(self._ask(lambda: self._api.hf_hub_download(self.name, name, local_dir=folder)))
+        fetch = partial(self._api.hf_hub_download, self.name, name, local_dir=folder)
+        with Progress(f"Downloading {name}", has_bar=True):
+            return Path(self._ask(fetch))
 
     def _ask(self, request: Callable[[], T]) -> T:
         try:
