@@ -90,6 +90,20 @@ def test_no_arguments_raise(tool, args):
     assert isinstance(bind_call(tool.name, args, [tool]), Call | Problem)
 
 
+@seeded
+@given(texts)
+def test_plain_prose_reads_as_it_does_behind_an_empty_thought(text):
+    if "think" not in text and "\r" not in text and "\ufeff" not in text:
+        assert read_leaked(text, TOOLS) == read_leaked(f"<think></think>{text}", TOOLS)
+
+
+@seeded
+@given(st.sampled_from(TOOLS), st.lists(st.none() | st.integers() | texts, max_size=3))
+def test_a_call_binds_the_same_under_another_spelling_of_its_name(tool, given_values):
+    args = dict(zip(tool.parameters["properties"], given_values, strict=False))
+    assert bind_call(tool.name, args, TOOLS) == bind_call(f"functions.{tool.name}", args, TOOLS)
+
+
 @pytest.mark.parametrize("read", [read_step, read_leaked])
 def test_a_cut_inside_delimited_arguments_never_runs_another_call(read):
     for row in REPLIES:

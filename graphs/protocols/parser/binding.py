@@ -16,6 +16,7 @@ from reactgraph.graphs.protocols.parser.literals import (
     unique_keys,
 )
 from reactgraph.graphs.protocols.parser.schemas import (
+    JSON_TYPES,
     allows_extras,
     coerce,
     fits,
@@ -52,6 +53,15 @@ def bind_call(name: str, args: object, tools: Sequence[ToolSpec]) -> Call | Prob
 
     No argument is added or dropped, and a value changes type only where nothing is lost.
     """
+    schema = next((tool.parameters for tool in tools if tool.name == name), {})
+    if isinstance(args, dict) and (known := schema.get("properties")):
+        # Most calls are flat, and just as the schema has them.
+        types = {key: each.get("type") for key, each in known.items() if isinstance(each, dict)}
+        if args.keys() >= {*(schema.get("required") or ())} and all(
+            not isinstance(value, dict | list) and types.get(key) in JSON_TYPES.get(type(value), ())
+            for key, value in args.items()
+        ):
+            return Call(name, dict(args))
     try:
         check_depth(args)
         return bind(require_tool(name, tools), args)

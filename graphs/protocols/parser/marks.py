@@ -54,7 +54,7 @@ _INLINE = rf"(?:\*\*)?(?P<inline>{words_pattern('action', *ANSWERS)}){_NUMBER}[:
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _HERE = re.compile(_LINE, _FLAGS)
-_NEXT = re.compile(rf"^{_LINE}|(?<![\\`\"'“「]){_TAG}|{_SENTENCE_END}(?=[\w*]){_INLINE}", _FLAGS)
+ANY_MARK = re.compile(rf"^{_LINE}|(?<![\\`\"'“「]){_TAG}|{_SENTENCE_END}(?=[\w*]){_INLINE}", _FLAGS)
 _NEXT_LABEL = re.compile(rf"^{_GAP}*+(?=\S){_LABEL}|(?<![\\`\"']){_TAG}", _FLAGS)
 INLINE_OBSERVATION = re.compile(rf" {words_pattern('observation')}{_NUMBER}[:：]", re.IGNORECASE)
 _SPACE = re.compile(r"\s*+")
@@ -106,7 +106,7 @@ def mark_at(text: str, position: int) -> Mark | None:
 
 
 def next_mark(text: str, position: int) -> Mark | None:
-    return _mark(_NEXT.search(text, position))
+    return _mark(ANY_MARK.search(text, position))
 
 
 def next_label(text: str, position: int) -> Mark | None:

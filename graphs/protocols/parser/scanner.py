@@ -17,6 +17,7 @@ from reactgraph.graphs.protocols.parser.errors import Unreadable
 from reactgraph.graphs.protocols.parser.labels import ANSWERS, fold
 from reactgraph.graphs.protocols.parser.literals import read_literal
 from reactgraph.graphs.protocols.parser.marks import (
+    ANY_MARK,
     INLINE_OBSERVATION,
     MAX_MARKS,
     Mark,
@@ -27,6 +28,7 @@ from reactgraph.graphs.protocols.parser.marks import (
 from reactgraph.graphs.protocols.parser.markup import read_markup, starts_call
 from reactgraph.graphs.protocols.parser.outline import Outline
 from reactgraph.graphs.protocols.parser.schemas import is_instance
+from reactgraph.graphs.protocols.parser.thinking import WRAPPED
 from reactgraph.graphs.protocols.step import Step, ToolSpec
 
 _CLOSING = re.compile(r"\s*+(?:`{3,}+|<\|\w++\|>)?\s*+")
@@ -45,6 +47,8 @@ def read_step(text: str, tools: Sequence[ToolSpec], answer_schema: _Schema = Non
 
 def read_leaked(text: str, tools: Sequence[ToolSpec], answer_schema: _Schema = None) -> Step:
     """Read the text of a tool-calling model that made no call. Ordinary prose stays whole."""
+    if text.strip().strip("`\n ") and not WRAPPED.search(text) and not ANY_MARK.search(text):
+        return Step(answer=text.strip())
     return _Scanner(Outline(text, native=True), tools, answer_schema).read()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from reactgraph.graphs.protocols.parser.literals import parse_literal
 from reactgraph.graphs.protocols.step import ToolSpec
 
-_TYPES: dict[type, tuple[str, ...]] = {
+JSON_TYPES: dict[type, tuple[str, ...]] = {
     str: ("string",),
     bool: ("boolean",),
     int: ("integer", "number"),
@@ -43,7 +43,7 @@ def types_of(schema: object) -> list[str]:
 
 def fits(value: object, schema: object) -> bool:
     types = types_of(schema)
-    return not types or any(name in types for name in _TYPES.get(type(value), ()))
+    return not types or any(name in types for name in JSON_TYPES.get(type(value), ()))
 
 
 def coerce(value: object, schema: object) -> object:

@@ -46,6 +46,8 @@ _STRIPPED = re.compile(
     r"\A(?:commentary|analysis) to="
     r"|assistant(?<![\s`\"']assistant)(?:final|commentary|analysis| to=)"
 )
+# A reply with none of these has no thinking, no end token and nothing to normalize.
+WRAPPED = re.compile(r"[<\r\ufeff]|(?i:think\])|assistant| to=")
 _RECIPIENT = re.compile(r"to=([\w.-]+)")
 
 
@@ -68,6 +70,8 @@ def split_thinking(reply: str) -> tuple[str, str | None]:
 
     A tag that comes after the first word is part of what the model says.
     """
+    if not WRAPPED.search(reply):
+        return "", reply
     thoughts, text = _split_channels(normalize(reply))
     if text.rstrip().endswith(_END_TOKENS) and text[(end := text.rindex("<")) - 1] != " ":
         text = text[:end]
