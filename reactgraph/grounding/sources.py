@@ -1,6 +1,7 @@
 """Find what an answer rests on, by the words and numbers that it shares with the observations."""
 
 import json
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -71,7 +72,7 @@ def sources_of(answer: str, steps: Sequence[Mapping[str, Any]], question: str = 
             holders.setdefault(term, []).append(number)
 
     # Of passages that say the same, the one nearest to the question is meant.
-    nearness = [sum(w for term, w in asked.items() if term in terms) for terms in held]
+    nearness = [math.fsum(asked[term] for term in asked.keys() & terms.keys()) for terms in held]
 
     used: dict[int, Terms] = {}  # with what each was used for
     for claim in claims:
@@ -94,7 +95,7 @@ def sources_of(answer: str, steps: Sequence[Mapping[str, Any]], question: str = 
     chain = list(used)
     for number in chain:  # it grows
         if found[number].known:
-            given = terms_of(found[number].given)
+            given = {t: w for t, w in terms_of(found[number].given).items() if t not in asked}
             for earlier in _explain(given, asked, holders, nearness[: found[number].known]):
                 if earlier not in used:
                     used[earlier] = given
@@ -116,13 +117,15 @@ def passages(steps: Sequence[Mapping[str, Any]]) -> Iterator[Passage]:
     seen: set[tuple[str, str]] = set()
     count = 0
     for step in steps:
+        if not isinstance(step, Mapping) or "type" not in step:
+            continue  # in some other tool's artifact
         if step["type"] == "action":
             calls[step["id"]] = step["args"], count
         if step["type"] != "observation" or step["status"] != "ok" or step.get("simulated"):
             continue
         args, known = calls.get(step["id"], ({}, count))
         artifact = step["artifact"] if isinstance(step.get("artifact"), Mapping) else {}
-        if {"steps", "stop_reason"} <= artifact.keys():
+        if "stop_reason" in artifact and isinstance(artifact.get("steps"), list):
             start = count  # an agent's own words prove nothing, but its observations do
             for inner in passages(artifact["steps"]):
                 before = start + inner.known if inner.known else known
@@ -138,7 +141,9 @@ def passages(steps: Sequence[Mapping[str, Any]]) -> Iterator[Passage]:
         if step.get("reused") and any(source == call for source, _ in seen):
             continue
         parts = [each.groups() for each in map(_PASSAGE.match, text.split("\n\n")) if each]
-        if artifact.get("type") == "passage":  # a file, with its own blank lines
+        if (
+            artifact.get("type") == "passage" and "source" in artifact
+        ):  # a file, with its own blank lines
             parts = [(artifact["source"], text.split(f"[{artifact['source']}] ", 1)[-1])]
         elif sum(len(label + body) for label, body in parts) <= len(text) / 4:
             parts = [("", text)]
@@ -262,7 +267,7 @@ def _names(text: Terms, title: Terms) -> bool:
 
 def overlap(part: Terms, whole: Terms) -> float:
     """The worth of the terms of `part` that `whole` has."""
-    return sum(worth for term, worth in part.items() if term in whole)
+    return math.fsum(part[term] for term in part.keys() & whole.keys())
 
 
 def _excerpt(text: str, claim: Terms) -> str:

@@ -133,3 +133,13 @@ def test_a_file_is_one_passage_and_a_long_one_is_cut_around_what_was_used():
     [source] = sources_of("The deposit is 2450.", trace(("files", {}, text, artifact)))
     assert source["source"] == "lease.txt"
     assert "The deposit is 2,450 euros." in source["text"] and len(source["text"]) <= 1000
+
+
+def test_an_argument_from_the_question_leads_nowhere():
+    calls = [("cities", {}, "Athens, Oslo"), ("weather", {"city": "Athens"}, "31")]
+    assert named("31 degrees.", *calls, question="How hot is Athens?") == ['weather(city="Athens")']
+
+
+@pytest.mark.parametrize("artifact", [[1], {"steps": 3, "stop_reason": "x"}, {"type": "passage"}])
+def test_any_other_artifact_is_ignored(artifact):
+    assert named("It is 77.", ("solve", {}, "77", {"artifact": artifact})) == ["solve()"]
