@@ -70,7 +70,8 @@ class Provider:
 
     def __init__(self, client: Any) -> None:
         self.client = client
-        self.profile: Mapping[str, Any] = getattr(client, "profile", None) or {}
+        profile = getattr(client, "profile", None)  # no copy: a server's grows as we learn more
+        self.profile: Mapping[str, Any] = {} if profile is None else profile
 
     @classmethod
     def thinking_settings(cls, model: str, budget: int | None) -> Arguments | None:

@@ -24,6 +24,8 @@ Fault = Literal[
     "rejected",
 ]
 
+# Where a client may leave, on its exception, one line that says what to do.
+ADVICE = "reactgraph_advice"
 _LONGEST_BACKOFF_SECONDS = 30
 _CONNECTION_ERRORS = (
     *("builtins.ConnectionError", "builtins.TimeoutError"),
@@ -88,7 +90,8 @@ class RequestError(Exception):
     def public(self) -> ProviderError:
         lead = _EXPLANATION.get(self.fault, "The provider rejected the request")
         kind = "rejected" if self.fault == "stale_thinking" else self.fault
-        return ProviderError(f"{lead}: {' '.join(str(self).split())[:600]}", kind)
+        said = f"{lead}: {' '.join(str(self).split())[:600]}"
+        return ProviderError(getattr(self.original, ADVICE, None) or said, kind)
 
 
 def classify(error: Exception, provider: Provider, answered: int | None) -> Fault | None:

@@ -27,6 +27,10 @@ def sdks_of(chat: Any) -> list[Any]:
     return [chat._client, chat._async_client]
 
 
+def set_ollama_sdks(chat: Any, *sdks: Any) -> None:
+    chat._client, chat._async_client = sdks
+
+
 def forget_anthropic_sdks(chat: Any) -> None:
     for cached in ("_client_params", "_client", "_async_client"):
         vars(chat).pop(cached, None)

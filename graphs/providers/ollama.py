@@ -1,10 +1,10 @@
 """Ollama, through its own API."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from reactgraph.graphs.providers import internals
-from reactgraph.graphs.providers.base import Arguments, Provider
+from reactgraph.graphs.providers.base import Arguments, Provider, Wording
 
 _OPTIONS = ("temperature", "seed", "num_predict")
 
@@ -13,6 +13,7 @@ class Ollama(Provider):
     name = "ollama"
     client_class = "langchain_ollama.ChatOllama"
     price_list = "ollama"
+    wording: ClassVar[Wording] = {"overflow": "exceeds the context length"}
     limit_names = ("num_predict",)
     always_names_ending = True
 
@@ -20,13 +21,11 @@ class Ollama(Provider):
     def is_free(cls, model: str) -> bool:
         return not model.endswith("cloud")
 
+    def adopted(self) -> Any:
+        return self.client.model_copy()
+
     def http_clients(self) -> list[Any]:
         return list(map(internals.http_client_of, internals.sdks_of(self.client)))
-
-    @property
-    def window(self) -> int | None:
-        """Past it, Ollama drops the oldest messages and reports nothing."""
-        return self.client.num_ctx or super().window
 
     @property
     def takes_images_in_results(self) -> bool:

@@ -1,6 +1,8 @@
 """OpenAI, by Chat Completions or Responses, and the servers that share its client."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Any, ClassVar
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -61,9 +63,9 @@ class OpenAI(Provider):
         completion = vars(error)["completion"]
         message, used = completion.choices[0].message, completion.usage
         reply = AIMessage(
-            message.content or "",
+            text := message.content or "",
             additional_kwargs=reasoning_fields(dict(message)),
-            response_metadata={"finish_reason": "length"},
+            response_metadata={"finish_reason": "stop" if is_json_object(text) else "length"},
         )
         if used:
             reply.usage_metadata = {
@@ -76,7 +78,8 @@ class OpenAI(Provider):
     def adopted(self) -> Any:
         update: Arguments = {"max_retries": 0}
         for root, completions in _SDK_CLIENTS.items():
-            if (sdk := getattr(self.client, root, None)) is not None:
+            # A copy reads the OpenAI account from the environment again, which `Compatible` hid.
+            if (sdk := getattr(self.client, root, None)) is not None and sdk.max_retries:
                 update[root] = sdk.with_options(max_retries=0)
                 update[completions] = update[root].chat.completions
         return self.client.model_copy(update=update)
@@ -102,6 +105,13 @@ class OpenAI(Provider):
             else each
             for each in map(_legally_named, messages)
         ]
+
+
+def is_json_object(text: str) -> bool:
+    """After one, a self-hosted model may write blanks until it is cut off."""
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(text, strict=False), dict)
+    return False
 
 
 def _legally_named(message: BaseMessage) -> BaseMessage:
@@ -169,6 +179,7 @@ class Compatible(OpenAI):
     wording: ClassVar[Wording] = {
         "overflow": r"exceed_context_size|exceeds the (available )?context"
         r"|context length is only|longer than the maximum model length"
+        r"|larger context length|n_keep.{0,30}n_ctx"
     }
 
     @classmethod

@@ -10,7 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from reactgraph.extras import MissingExtraError, require
 from reactgraph.graphs.providers import PROVIDERS, provider_named
 from reactgraph.graphs.providers.base import OWN_RETRIES
-from reactgraph.models.adopt import adopt
+from reactgraph.models.adopt import without_retries
 from reactgraph.models.local import LOCAL_PACKAGES, ChatLocal
 
 # Providers that need no rules of their own.
@@ -99,8 +99,8 @@ def _hosted(spec: str, provider: str, name: str, thinking: bool | int) -> BaseCh
     settings: dict[str, Any] = _thinking_settings(provider, name, thinking)
     if provider not in _WITHOUT_RETRY_SETTING:
         settings["max_retries"] = 0
-    if provider == "anthropic":
-        require("langchain_anthropic", "anthropic")
+    if provider in ("anthropic", "ollama"):
+        require(f"langchain_{provider}", provider)
     keys = provider_named(provider).keys or _OTHER_KEYS.get(provider)
     if keys and find_spec(f"langchain_{provider}") and not any(map(_setting, keys)):
         raise ValueError(f"{provider}:{name} needs a key: set {keys[0]}.")
@@ -113,7 +113,7 @@ def _hosted(spec: str, provider: str, name: str, thinking: bool | int) -> BaseCh
             raise ValueError(f"{provider!r} is not a known provider. {_forms(spec)}") from error
         raise
     vars(model)[OWN_RETRIES] = None  # the 0 is ours
-    return cast(BaseChatModel, adopt(model))
+    return cast(BaseChatModel, without_retries(model))
 
 
 def _thinking_settings(provider: str, name: str, thinking: bool | int) -> dict[str, Any]:

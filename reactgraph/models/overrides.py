@@ -1,4 +1,4 @@
-"""What we change in langchain-openai's clients, through its private names."""
+"""What we change in LangChain's clients, through their private names."""
 
 from functools import cache
 from typing import Any
@@ -17,6 +17,17 @@ def mix_in(mixin: type, client: Any) -> None:
     if not isinstance(client, mixin):
         require_overridden(mixin, type(client))
         object.__setattr__(client, "__class__", _mixed(mixin, type(client)))
+
+
+def mixed_copy(mixin: type, sdk: Any) -> Any:
+    """A copy of a plain object, with the methods of `mixin`."""
+    kind = type(sdk)
+    if not issubclass(kind, mixin):
+        require_overridden(mixin, kind)
+        kind = _mixed(mixin, kind)
+    copy = object.__new__(kind)
+    vars(copy).update(vars(sdk))
+    return copy
 
 
 def require_overridden(mixin: type, base: type) -> None:
@@ -110,8 +121,20 @@ class ForOtherServers(KeepsFields):
         return "reactgraph-compatible"
 
     def _get_request_payload(self, input_: Any, **kwargs: Any) -> dict[str, Any]:
-        payload = super()._get_request_payload(input_, **kwargs)
-        # Ollama reads only the older name, and would otherwise generate without a cap.
-        if "max_completion_tokens" in payload:
-            payload["max_tokens"] = payload.pop("max_completion_tokens")
-        return payload
+        return with_older_limit_name(super()._get_request_payload(input_, **kwargs))
+
+
+def with_older_limit_name(payload: dict[str, Any]) -> dict[str, Any]:
+    """Ollama reads only that, and would otherwise generate without a cap."""
+    if "max_completion_tokens" in payload:
+        payload["max_tokens"] = payload.pop("max_completion_tokens")
+    return payload
+
+
+def payload_of(chat: Any, messages: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    return dict(chat._get_request_payload(messages, **arguments))
+
+
+def has_stock_profile(chat: Any) -> bool:
+    """LangChain's own, which it looks up by the model's name, and not one that the user gave."""
+    return (chat.profile or None) == (chat._resolve_model_profile() or None)

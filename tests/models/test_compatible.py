@@ -4,6 +4,7 @@ import pytest
 from langchain_core.exceptions import ModelAPIError
 from langchain_core.messages import HumanMessage
 
+from reactgraph import create_agent
 from reactgraph.models import load_model
 
 from support.loopback import LoopbackServer, Response, json_response
@@ -19,6 +20,8 @@ class ThinkingServer(LoopbackServer):
         return json.loads(self.requests[-1].body)
 
     def respond(self, request):
+        if request.method == "GET":
+            return Response(status=404)
         if not self.body["stream"]:
             message = {"role": "assistant", "content": "4", self.key: " Two and two.\n"}
             choice = {"index": 0, "message": message, "finish_reason": "stop"}
@@ -83,7 +86,8 @@ async def test_the_openai_account_is_not_shown_to_another_server(server, monkeyp
     model = load_model("m", base_url=server.url)
     model.invoke("Hi")
     await model.ainvoke("Hi")
-    assert ["private" in str(request.headers) for request in server.requests] == [False, False]
+    create_agent(model).invoke("Hi")
+    assert ["private" in str(request.headers) for request in server.requests] == [False] * 4
 
     monkeypatch.setenv("REACTGRAPH_API_KEY", "for-this-server")
     load_model("m", base_url=server.url).invoke("Hi")

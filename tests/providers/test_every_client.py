@@ -12,6 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from reactgraph import Budget, ProviderError, create_agent
 from reactgraph.graphs.model import call
 from reactgraph.graphs.providers import listener
+from reactgraph.models.adopt import adopt
 from reactgraph.testing import ScriptedModel
 from reactgraph.testing import call as calling
 from reactgraph.trace.recording import Recorder, Recording
@@ -124,7 +125,7 @@ def test_a_lower_limit_of_the_users_stands():
 def test_sync_code_hangs_up_on_a_silent_provider(dialect, limit):
     server = dialect("Hello.")
     with server:
-        model = server.client()
+        model = adopt(server.client())
         create_agent(model).invoke("Hi")  # so that no import counts against the limit
     with socket.create_server(("127.0.0.1", server.port)) as silent:
         agent = create_agent(model, budget=Budget(**{limit: 0.5}))

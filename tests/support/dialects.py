@@ -50,6 +50,8 @@ class Dialect(LoopbackServer):
         self.replies, self.bodies = replies, []
 
     def respond(self, request):
+        if request.method == "GET":  # it says nothing of its model: see `self_hosted`
+            return self.error(404)
         self.bodies.append(body := json.loads(request.body))
         reply = self.replies[min(len(self.bodies), len(self.replies)) - 1]
         reply = reply(body) if callable(reply) else reply
@@ -299,6 +301,10 @@ class Ollama(Dialect):
         from langchain_ollama import ChatOllama
 
         return ChatOllama(model=model, base_url=self.url, **settings)
+
+    @staticmethod
+    def error(status, message="Not now.", **more):
+        return json_response({"error": message}, status, {"retry-after": "0"})
 
     def streamed(self, said):
         message = {"role": "assistant", "content": said.text}

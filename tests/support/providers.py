@@ -125,7 +125,7 @@ class _ProviderServer(LoopbackServer):
         rejects: Parameters that get a 400: "stop", "temperature", "tool_choice" (when forced),
             "tools", "schema".
         window: The most tokens (of four characters) that a request may have.
-        wording: Whose overflow error to give: "openai", "vllm" or "llama.cpp".
+        wording: Whose overflow error to give: "openai", "vllm", "llama.cpp" or "lm studio".
         key: The only API key that is accepted. By default any is.
     """
 
@@ -216,10 +216,16 @@ class OpenAIServer(_ProviderServer):
 
     def _overflow(self, tokens):
         if self.wording == "llama.cpp":
-            said = "the request exceeds the available context size, try increasing it"
+            said = (
+                f"request ({tokens} tokens) exceeds the available context size "
+                f"({self.window} tokens), try increasing it"
+            )
             body = {"code": 400, "message": said, "type": "exceed_context_size_error"}
             sizes = {"n_prompt_tokens": tokens, "n_ctx": self.window}
             return json_response({"error": body | sizes}, 400)
+        if self.wording == "lm studio":
+            said = f"Cannot truncate prompt with n_keep ({tokens}) >= n_ctx ({self.window})"
+            return json_response({"error": said}, 400)
         said = f"This model's maximum context length is {self.window} tokens. However, "
         if self.wording == "vllm":
             said += f"you requested {tokens} tokens. Please reduce the length of the messages."
