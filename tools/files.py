@@ -16,10 +16,10 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
 
 from reactgraph.extras import MissingExtraError
 from reactgraph.files.citing import cited, paragraphs, source_name
-from reactgraph.files.delimited import delimited_table
+from reactgraph.files.delimited import separator_of
 from reactgraph.files.documents import OFFICE_SUFFIXES, READERS, SAVE_AS
 from reactgraph.files.documents.passages import span, split
-from reactgraph.files.rows import is_number
+from reactgraph.files.headers import is_number
 from reactgraph.files.tables import TABLE_SUFFIXES
 from reactgraph.files.text import TextFileError, decode
 from reactgraph.files.writing import replacing
@@ -268,7 +268,7 @@ def _result_as_csv(database: Sql, query: str, suffix: str) -> tuple[str, str]:
 
 
 def _without_formulas(text: str) -> tuple[str, str]:
-    separator = delimited_table(text, ()).separator
+    separator = separator_of(text)
     rows = list(csv.reader(io.StringIO(text.lstrip("\ufeff"), newline=""), delimiter=separator))
     safe = [[_as_text(cell) for cell in row] for row in rows]
     if safe == rows:

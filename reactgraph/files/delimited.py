@@ -4,23 +4,74 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 
-from reactgraph.files.rows import SAMPLE_ROWS, Cells, Table, field_name, is_number, table_of
+from reactgraph.files.blocks import tables_in
+from reactgraph.files.headers import SAMPLE_ROWS, Cells, is_number, kind_of
+from reactgraph.files.rows import Table, field_name, table_of
 
 _SEPARATORS = "\t;,|"
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_DECLARED = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
+_TIGHT_COMMA = re.compile(r",(?! )")
+_WORD = re.compile(r"\w")
 _OPEN_QUOTE = 'a quoted cell is not closed properly; write "" for a quote inside one'
 
 
-def delimited_table(text: str, columns: Collection[str]) -> Table:
-    if declared := re.match(r'"?sep=(.)"?[^\w\n]*\n', text, re.IGNORECASE):
+def delimited_tables(text: str, columns: Collection[str]) -> list[Table]:
+    if declared := _DECLARED.match(text):
         text, separator = "\n" + text[declared.end() :], declared[1]
     else:
-        separator = max(_SEPARATORS, key=lambda candidate: _fit(text, candidate, columns))
+        separator = separator_of(text, columns)
     advice = f"put quotes around a cell that contains {separator!r}"
-    table = table_of(_grid(text, separator), columns, advice)
-    table.separator, table.text = separator, text
+    tables = [table_of(_grid(text, separator), columns, advice)]
+    sample = list(islice(_grid(text, separator), SAMPLE_ROWS))
+    if _may_hold_several(text, separator, sample):
+        tables = tables_in(list(_grid(text, separator)), columns, advice=advice)
+    elif not any(field_name(name) in columns for name in tables[0].names):
+        tables = [_with_commas_in_text(tables[0], text, separator, sample)]
+    for table in tables:
+        table.separator, table.text = separator, text if len(tables) == 1 else ""
+    return tables
+
+
+def separator_of(text: str, columns: Collection[str] = ()) -> str:
+    if declared := _DECLARED.match(text):
+        return declared[1]
+    return max(_SEPARATORS, key=lambda candidate: _fit(text, candidate, columns))
+
+
+def _may_hold_several(text: str, separator: str, sample: list[Cells]) -> bool:
+    """Only a file with an empty row or column inside it is worth holding in memory."""
+    full = [row for row in sample if sum(map(bool, row.cells)) > 1]
+    if len(full) < 2:
+        return False
+    used = {at for row in full for at, cell in enumerate(row.cells) if cell}
+    if len(used) <= max(used) - min(used) or len(full) < len(sample) - sample.index(full[0]):
+        return True
+    start = sum(len(line[0]) for line in islice(_LINE.finditer(text), full[0].line))
+    gap = re.compile(rf'\n[{re.escape(separator)}" ]*\n').search(text, start)
+    return bool(gap and _WORD.search(text, gap.end()))
+
+
+def _with_commas_in_text(table: Table, text: str, separator: str, sample: list[Cells]) -> Table:
+    """Mend or doubt the header of a list such as `Smith, John`, which looks like two columns."""
+    rows = [row.cells for row in sample]
+    if len(rows) < 2 or any(kind_of(cell) in ("number", "date") for row in rows for cell in row):
+        return table
+    if all(len(row) == 1 for row in rows):
+        listed = sum(", " in row[0] for row in rows[1:])
+        if ", " in rows[0][0] and listed >= len(rows) // 2:
+            grid = chain([Cells(0, ["column 1"])], _grid(text, separator))
+            return replace(
+                table_of(grid, ["column 1"]), has_header=False, first_line=sample[0].line
+            )
+    elif separator == "," and (len(rows[0]) == 1 or not _TIGHT_COMMA.search(text)):
+        table.doubts.append(
+            f"has ({', '.join(table.names)[:80]}) as its header; if that is a row, or the commas "
+            "belong to the text, give the file a header and put quotes around each cell"
+        )
     return table
 
 
@@ -57,17 +108,27 @@ def _grid(text: str, separator: str) -> Iterator[Cells]:
 
 def _fit(text: str, separator: str, columns: Collection[str]) -> tuple[int, int, int, bool]:
     """Score a separator: expected names found, then rows of one width, then that width."""
-    rows = [row.cells for row in islice(_grid(text, separator), SAMPLE_ROWS)]
+    sample = list(islice(_grid(text, separator), SAMPLE_ROWS))
+    rows = [row.cells for row in sample]
     named = max((sum(field_name(cell) in columns for cell in row) for row in rows), default=0)
     widths = Counter(len(row) for row in rows if len(row) > 1)
     count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
-    is_column_of_numbers = (
-        separator == ","
-        and bool(rows)
-        and len(rows[0]) == 1
-        and all(is_number(",".join(row)) and len(row) < 3 for row in rows[1:])
-    )
+    is_one_column = separator == "," and _is_one_column(text, sample)
     # With one column nothing is split, and a separator that the text lacks does no harm.
-    if is_column_of_numbers or (count < len(rows) / 2 and separator in text):
+    if is_one_column or (count < len(rows) / 2 and separator in text):
         count = -1
     return named, count, width, separator == "\t"
+
+
+def _is_one_column(text: str, sample: list[Cells]) -> bool:
+    """Under a lone heading, the commas of `1,5` and of `Smith, John` part no cells."""
+    if len(sample) < 2 or len(sample[0].cells) > 1:
+        return len(sample) == 1 and len(sample[0].cells) == 1
+    rows = [row.cells for row in sample[1:]]
+    if all(is_number(",".join(row)) and len(row) < 3 for row in rows):
+        return True
+    if sample[1].line > sample[0].line + 1 or _TIGHT_COMMA.search(text):
+        return False
+    # Words over numbers are a header, and then the lone heading is a title.
+    has_values = [any(kind_of(cell) in ("number", "date") for cell in row) for row in rows]
+    return has_values[0] or not any(has_values)

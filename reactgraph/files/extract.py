@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from reactgraph.extras import MissingExtraError, require
+from reactgraph.files.pdf_looks import page_text
+from reactgraph.files.web_looks import write_looks_out
 
 # A scanned page often has a page number or a stamp in real text.
 _STAMP_CHARS = 80
@@ -40,6 +42,7 @@ def html_to_text(data: bytes, charset: str | None = None) -> str:
     tree = trafilatura.load_html(markup)
     if tree is None:
         return ""
+    write_looks_out(tree)
     title = " ".join((tree.findtext("head/title") or "").split())
     text: str = trafilatura.extract(tree, include_comments=False, favor_recall=True) or ""
     return text if text.startswith(title) else f"{title}\n{text}".strip()
@@ -74,7 +77,7 @@ def open_pdf(data: bytes) -> Iterator[Any]:
 
 def read_pdf_page(page: Any) -> PdfPage:
     """Read a page's text, then what was typed into its form fields and comments."""
-    printed = _rejoined(page.extract_text().translate(_LIGATURES).strip())
+    printed = _rejoined(page_text(page).translate(_LIGATURES).strip())
     is_picture = len(printed) < _STAMP_CHARS and (
         len(page.images) > 0 or (not printed and _is_drawn_on(page))
     )

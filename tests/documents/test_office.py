@@ -11,6 +11,7 @@ from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
+from reactgraph.files import workbooks
 from reactgraph.files.documents import office
 
 NAMESPACES = (
@@ -115,7 +116,8 @@ def test_powerpoint(tmp_path, passages, caplog):
 def test_a_file_that_unpacks_too_far_or_needs_a_password_is_refused(
     tmp_path, passages, monkeypatch, name
 ):
-    monkeypatch.setattr(office, "MAX_UNPACKED_BYTES", 10**6)
+    for module in (office, workbooks):
+        monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 10**6)
     with ZipFile(tmp_path / name, "w", ZIP_DEFLATED) as archive:
         archive.writestr("part.xml", " " * (10**6 + 1))
     with pytest.raises(ValueError, match="unpacks to more than 1 MB"):

@@ -11,6 +11,8 @@ from langchain_core.tools import ToolException
 from reactgraph.tools import Sql
 from reactgraph.tools.sql.data_files import loading
 
+from support.office import whole_workbook
+
 
 @pytest.fixture
 def folder(tmp_path):
@@ -44,6 +46,7 @@ def test_cells_read_as_their_writer_meant(folder):
         "a,x\nN,12345678901234567890\nS,1": ["12345678901234567890", "1"],
         "a,x\nN,+4915112345678\nS,+4915112345679": ["+4915112345678", "+4915112345679"],
         "a,x\nN,12E3\nS,90210": ["12E3", "90210"],
+        "a,x\nN,7:30\nS,10:15": ["07:30", "10:15"],
         "a,x\nN,NA\nS,None": ["NA", "None"],
         "a,x\nN,TRUE\nS,": ["true", None],
         "a,x\nN,01/02/2026\nS,01/13/2026": ["2026-01-02", "2026-01-13"],
@@ -74,6 +77,13 @@ def test_doubts_reach_the_model_and_the_user(folder, caplog):
         "brand": ("a,x\nShell,1\nTotal,7", ["1", "7"], "looks like a total"),
         "parts": ("a,x\nN,1\nSubtotal,1\nS,9", ["1", "1", "9"], "looks like a subtotal"),
         "units": ("a,x\n,kg\nN,1\nS,4\nSource: scales", ["1", "4"], "x in kg"),
+        "versions": ("a,x\nN,3.1\nS,3.10", ["3.1", "3.10"], "line 3: '3.10' in x stands beside"),
+        "padded": ("a,x\nN,3.9\nS,3.10", ["3.90", "3.10"], "wrong if it is a version"),
+        "powers": ("a,x\nN,1\nS,2\nE,10⁴", ["1", "2", "10⁴"], "'10⁴' in x is not a number"),
+        "hours": ("a,x\nN,7:30\nS,38:15\nTotal,45:45", ["7.50", "38.25"], "hours and minutes"),
+        "budget": ("a,x\nN,1\nS,4\n\nCosts,\nE,9", ["1", "4", None, "9"], "head a section"),
+        "year": ("a,x\nN,1\nS,4\n\nCosts,2025\nE,9", ["1", "4", "2025", "9"], "line 5 (Costs)"),
+        "names": ("Roe, X\nDoe, Jane", ["Jane"], "has (Roe, X) as its header"),
         "cases": ("x\nNorth\nnorth", ["North", "north"], "both 'North' and 'north'"),
     }
     tool = folder(**{name: text for name, (text, _, _) in doubts.items()})
@@ -144,7 +154,7 @@ def test_files_and_sheets_are_tables_and_a_bad_one_is_named(folder, tmp_path, ca
     book.active["C3"].number_format = "0%"
     book.create_sheet("towns").append(["zip"])
     book.save(tmp_path / "rates.xlsx")
-    (tmp_path / "old.xls").touch()
+    (tmp_path / "old.xlsb").touch()
     (tmp_path / "~$rates.xlsx").touch()
     duckdb.sql("SELECT 5 AS n").write_parquet(str(tmp_path / "Stock [2026].parquet"))
     tool = folder(towns="zip,order\n01234,Lenox", broken="a,b\n1,2\n1,2,3\n4,5")
@@ -154,9 +164,30 @@ def test_files_and_sheets_are_tables_and_a_bad_one_is_named(folder, tmp_path, ca
         ("01234", Decimal("1.234"), Decimal("0.07"), "Lenox")
     ]
     assert rows(tool, 'FROM "Stock [2026]", stock_2026, rates_towns') == []
-    assert "old.xls: save it as .xlsx" in caplog.text and "~$" not in caplog.text
+    assert "old.xlsb: save it as .xlsx" in caplog.text and "~$" not in caplog.text
     with pytest.raises(ToolException, match=r"broken\.csv, line 3"):
         tool.invoke("FROM broken")
+
+
+def test_a_workbook_gives_the_figures_that_it_shows(tmp_path):
+    whole_workbook().save(tmp_path / "club.xlsx")
+    tool = Sql(tmp_path / "club.xlsx")
+    sums = [f'(SELECT sum("2025") FROM {name})' for name in ("income", "costs")]
+    assert rows(tool, f"SELECT {', '.join(sums)}, sum(count) FROM tools") == [(3000, 300, 5)]
+    assert column(tool, "fares", "fare") == ["$10", "¥1500", "€4.50"]
+    with pytest.raises(ToolException, match="'¥1500' in fare has another unit"):
+        tool.invoke("SELECT sum(fare) FROM fares")
+    assert "fee decimal in €" in tool.description and "worked decimal in hours" in tool.description
+    assert rows(tool, "SELECT sum(worked), sum(rest), arg_max(team, worked) FROM hours") == [
+        (Decimal("45.75"), 1, "night")
+    ]
+
+
+def test_versions_and_hours_are_seen_late_in_a_long_file(folder, monkeypatch):
+    monkeypatch.setattr(loading, "SAMPLE_ROWS", 3)
+    tool = folder(v="a,x\nN,3.1\nN,3.11\nN,3.9\nN,3.10", h="a,x\nN,7:30\nN,8:00\nN,9:00\nN,38:15")
+    assert (column(tool, "v")[-1], column(tool, "h")[-1]) == ("3.10", "38.25")
+    assert column(tool, "v")[0] == "3.1"
 
 
 def test_a_query_changes_nothing_and_reads_no_file(folder, tmp_path):

@@ -19,7 +19,6 @@ from reactgraph.tools.search_documents.cache import Cache, key_of
 from reactgraph.tools.search_documents.embeddings import (
     DEFAULT_MODEL,
     embeddings_loader,
-    model_name,
 )
 from reactgraph.tools.search_documents.folders import find_documents
 from reactgraph.tools.search_documents.indexing import index_documents
@@ -95,7 +94,7 @@ class SearchDocuments(ReadOnlyTool):
     @property
     def fingerprint(self) -> str:
         """Changes when the documents' passages or the embeddings model in use do."""
-        model = self._meaning and model_name(self._meaning.model)
+        model = self._meaning and self._meaning.name
         return key_of(model, list(self._keywords)).hex()
 
     def _run(self, query: str) -> str:

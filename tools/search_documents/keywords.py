@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reactgraph.files.documents.passages import Passage
+from reactgraph.files.marks import with_small_digits_apart
 
 _TITLE_WEIGHT = 4.0
 _K1, _B = 1.2, 0.75
@@ -168,4 +169,6 @@ def _spaced(text: str) -> str:
         singles = _HAN_CHARACTER.findall(run) if pairs else [run]
         return f" {' '.join(pairs + singles)} "
 
-    return text if text.isascii() else _UNSPACED_RUN.sub(split, unicodedata.normalize("NFKC", text))
+    if text.isascii():
+        return text
+    return _UNSPACED_RUN.sub(split, unicodedata.normalize("NFKC", with_small_digits_apart(text)))

@@ -35,6 +35,7 @@ class MeaningIndex:
         for number, passage in enumerate(passages):
             numbers[key_of(version, _embedded_text(passage))].append(number)
         cache.claim(version, numbers)
+        self.name = f"{name} {len(probe)}"
         self._vectors = np.zeros((len(passages), len(probe)), np.float32)
 
         def take_saved(keys: Sequence[bytes]) -> list[bytes]:
@@ -96,7 +97,8 @@ def _stable_probe(model: Embeddings, name: str, cache: Cache) -> np.ndarray:
 
     A hosted model's answers vary a little, so the saved vector stands while they are close.
     """
-    probe, key = _unit([model.embed_query(_PROBE)])[0], key_of("probe", name)
+    probe = _unit([model.embed_query(_PROBE)])[0]
+    key = key_of("probe", name, len(probe))
     cache.claim(name, [key])
     saved = np.frombuffer(cache.get(key) or b"", _STORED)
     if saved.shape == probe.shape and np.linalg.norm(saved - probe.astype(np.float32)) < 0.02:

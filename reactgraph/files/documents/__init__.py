@@ -18,7 +18,7 @@ _WORD, _SLIDES = (".docx", ".docm", ".dotx"), (".pptx", ".pptm")
 OFFICE_SUFFIXES = (*_WORD, *_SLIDES, *WORKBOOK_SUFFIXES)
 SAVE_AS = {
     **dict.fromkeys((".doc", ".odt", ".rtf", ".pages"), ".docx"),
-    **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), ".xlsx"),
+    **dict.fromkeys((".xlsb", ".numbers"), ".xlsx"),
     **dict.fromkeys((".ppt", ".odp"), ".pptx"),
 }
 

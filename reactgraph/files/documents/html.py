@@ -4,19 +4,23 @@ import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement
 
 from reactgraph.files.documents.sections import Outline, Section, Warn
+from reactgraph.files.equations import equation_text
 from reactgraph.files.extract import decode_text
+from reactgraph.files.marks import Look, Run, marked
+from reactgraph.files.web_looks import WebLooks
 
 _HEADINGS = {"title": 0, "h1": 1, "h2": 2, "h3": 3, "h4": 4, "h5": 5, "h6": 6}
 _INLINE = {
     *("a", "abbr", "b", "bdi", "big", "cite", "code", "del", "dfn", "em", "font", "i", "ins"),
     *("kbd", "mark", "nobr", "o:p", "q", "s", "samp", "small", "span", "strong", "sub", "time"),
-    *("tt", "u", "var", "wbr"),
+    *("strike", "sup", "tt", "u", "var", "wbr"),
 }
-_SPACED = {"br", "img", "input", "sup"}
+_SPACED = {"br", "img", "input"}
 _UNSEEN = {"script", "style"}
-_MAX_SPAN = 100
+_MAX_SPAN = _MAX_DEPTH = 100
 # Browsers skip these, as in `<![if !vml]>`, but Python's parser raises on some.
 _MARKED_SECTION = re.compile(r"<!\[(?!CDATA\[)")
 
@@ -49,18 +53,25 @@ class _Page(HTMLParser):
     def __init__(self, outline: Outline) -> None:
         super().__init__()
         self._outline = outline
-        self._text: list[str] = []
+        self._text: list[Run] = []
+        self._looks = WebLooks()
+        # The open inline tags, with how the text in each looks, and the open parts of an equation.
+        self._inline: list[tuple[str, Look]] = []
+        self._equation: list[Element] = []
         self._level: int | None = None
         self._table: _Table | None = None
         self._is_unseen = self._has_title = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given, table = dict(attrs), self._table
-        if tag in _UNSEEN:
+        if self._equation or tag == "math":
+            parent = self._equation[-1] if self._equation else Element("")
+            self._equation.append(SubElement(parent, tag))
+        elif tag in _UNSEEN:
             self._is_unseen = True
         elif tag in _SPACED:
             value = given.get("value") if given.get("type") not in ("hidden", "password") else ""
-            self._text.append(f" {given.get('alt') or value or ''} ")
+            self._text.append((f" {given.get('alt') or value or ''} ", ""))
         elif tag in _HEADINGS and not (tag == "title" and self._has_title):
             self._close_table()  # One that holds headings only lays the page out.
             self._level, self._has_title = _HEADINGS[tag], True
@@ -82,20 +93,38 @@ class _Page(HTMLParser):
                     table.has_header = False
         elif tag not in _INLINE:
             self._break()
+        elif tag != "wbr" and len(self._inline) < _MAX_DEPTH:
+            self._inline.append((tag, self._looks.of(tag, given) or self._look))
 
     def handle_endtag(self, tag: str) -> None:
-        if tag in _UNSEEN:
+        if self._equation:
+            whole = self._equation[0]
+            del self._equation[0 if tag == "math" else -1 :]
+            if not self._equation:
+                self._text.append((equation_text(whole), ""))
+        elif tag in _INLINE:
+            opened = [at for at, (name, _) in enumerate(self._inline) if name == tag]
+            del self._inline[max(opened, default=len(self._inline)) :]
+        elif tag in _UNSEEN:
             self._is_unseen = False
         elif tag == "table":
             self._close_table()
         elif tag in ("td", "th") or (tag in _HEADINGS and self._level is not None):
             self._close_text()
-        elif tag not in _INLINE and tag not in _SPACED:
+        elif tag not in _SPACED:
             self._break()
 
     def handle_data(self, data: str) -> None:
-        if not self._is_unseen:
-            self._text.append(data)
+        if self._equation:
+            self._equation[-1].text = (self._equation[-1].text or "") + data
+        elif not self._is_unseen:
+            self._text.append((data, self._look))
+        elif self.lasttag == "style":
+            self._looks.add_rules(data)
+
+    @property
+    def _look(self) -> Look:
+        return self._inline[-1][1] if self._inline else ""
 
     def unknown_decl(self, data: str) -> None:
         if data.startswith("CDATA["):
@@ -107,12 +136,14 @@ class _Page(HTMLParser):
 
     def _break(self) -> None:
         if self._level is not None or (self._table and self._table.span):
-            self._text.append(" ")
+            self._text.append((" ", ""))
         else:
             self._close_text()
 
     def _close_text(self) -> None:
-        text, self._text = " ".join("".join(self._text).split()), []
+        text, self._text = " ".join(marked(self._text).split()), []
+        # A tag that is left open ends with its block, but `del` may be meant to hold several.
+        self._inline = [each for each in self._inline if each[0] in ("del", "s", "strike")]
         if self._level is not None:
             self._outline.heading(self._level, text.removesuffix("¶"))
             self._level = None

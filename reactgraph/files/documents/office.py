@@ -1,5 +1,7 @@
-"""What Word, Excel and PowerPoint files share: the archive, and drawings with text."""
+"""What Word and PowerPoint files share: the archive, charts and diagrams."""
 
+import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,30 +10,47 @@ from zipfile import ZipFile
 
 from reactgraph.extras import MissingExtraError, require
 from reactgraph.files.documents.sections import Outline, Warn
-from reactgraph.files.workbooks import MAX_UNPACKED_BYTES
+from reactgraph.files.drawings import drawn_text
+from reactgraph.files.workbooks import COMPOUND_FILE, MAX_UNPACKED_BYTES
 
 # These files are parsed whole, which takes about ten times the size of their XML in memory.
 MAX_XML_BYTES = 200_000_000
 
 DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 _CHART = "{http://schemas.openxmlformats.org/drawingml/2006/chart}"
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+# What a file holds twice, for older programs.
+FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
+_STRICT = re.compile(rb"(?<=[\"']http://)purl\.oclc\.org/ooxml/(\w+)/")
 
 
 @contextmanager
-def open_office(path: Path, *, max_xml_bytes: int = MAX_XML_BYTES) -> Iterator[IO[bytes]]:
+def open_office(path: Path) -> Iterator[IO[bytes]]:
     """Open a file that unpacks within the limits. Whatever goes wrong becomes a ValueError."""
     with path.open("rb") as file:
-        if file.read(4) == _COMPOUND_FILE:
+        if file.read(4) == COMPOUND_FILE:
             raise ValueError("it needs a password, or is in Office's format from before 2007")
         with _reading(), ZipFile(file) as archive:
             sizes = [(member.filename, member.file_size) for member in archive.infolist()]
         if sum(size for _, size in sizes) > MAX_UNPACKED_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB")
-        if sum(size for name, size in sizes if name.endswith((".xml", ".rels"))) > max_xml_bytes:
-            raise ValueError(f"its text unpacks to more than {max_xml_bytes // 10**6} MB")
+        if sum(size for name, size in sizes if name.endswith((".xml", ".rels"))) > MAX_XML_BYTES:
+            raise ValueError(f"its text unpacks to more than {MAX_XML_BYTES // 10**6} MB")
         with _reading():
-            yield file
+            yield _transitional(file)
+
+
+def _transitional(file: IO[bytes]) -> IO[bytes]:
+    """Strict Open XML has other namespaces, which the libraries do not know."""
+    with ZipFile(file) as archive:
+        if not _STRICT.search(archive.read("_rels/.rels")):
+            return file
+        with ZipFile(copy := io.BytesIO(), "w") as rewritten:
+            for name in archive.namelist():
+                data = archive.read(name)
+                if name.endswith((".xml", ".rels")):
+                    data = _STRICT.sub(rb"schemas.openxmlformats.org/\1/2006/", data)
+                rewritten.writestr(name, data)
+    return copy
 
 
 @contextmanager
@@ -54,14 +73,6 @@ def linked_parts(part: Any) -> Iterator[tuple[str, Any]]:
     for link in part.rels.values():
         if not link.is_external:
             yield link.reltype.rpartition("/")[2], link.target_part
-
-
-def drawn_text(element: Any) -> list[str]:
-    """The paragraphs in a shape, a table cell or a diagram."""
-    return [
-        "".join(run.text or " " for run in paragraph.iter(f"{DRAWING}t", f"{DRAWING}br"))
-        for paragraph in element.iter(f"{DRAWING}p")
-    ]
 
 
 def add_graphics(outline: Outline, part: Any, warn: Warn) -> None:

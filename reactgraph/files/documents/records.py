@@ -4,31 +4,59 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from reactgraph.extras import require
-from reactgraph.files.documents.office import drawn_text, open_office, parse_xml
 from reactgraph.files.documents.sections import MAX_HEADING_CHARS, Section, Warn, labelled
-from reactgraph.files.rows import Row, Table, field_name, is_number
+from reactgraph.files.headers import is_number
+from reactgraph.files.rows import Row, Table, field_name, is_unnamed
 from reactgraph.files.tables import JSON_SUFFIXES, read_tables
-from reactgraph.files.workbooks import MAX_UNPACKED_BYTES
+from reactgraph.files.workbooks import read_sheets, sheet_tables
 
 
 def read_rows(path: Path, warn: Warn) -> Iterator[Section]:
     is_json = path.suffix.lower() in JSON_SUFFIXES
-    for table in read_tables(path, columns=("title", "text") if is_json else ()):
+    tables = list(read_tables(path, columns=("title", "text") if is_json else ()))
+    return _sections(tables, warn, is_json)
+
+
+def read_workbook(path: Path, warn: Warn) -> Iterator[Section]:
+    notes = []
+    for sheet in read_sheets(path):
+        yield from _sections(sheet_tables(sheet, ()), warn, is_json=False)
+        for cell, text in sheet.notes:
+            place = f"sheet {sheet.name}{f', note on {cell}' if cell else ''}"
+            notes.append(Section(place, sheet.name, text))
+    yield from notes
+
+
+def _sections(tables: list[Table], warn: Warn, is_json: bool) -> Iterator[Section]:
+    for table in tables:
         for line, cells, _ in table.above:
             yield Section(_place(table, line), table.sheet, " | ".join(filter(None, cells)))
+        # Among several tables, a row must say which is its own.
+        label = table.label if len(tables) > 1 else ""
         problems, has_numbers = [], False
+        unused = {name for name in table.names if not is_unnamed(name)}
         for row in table.rows:
-            has_numbers = has_numbers or any(is_number(str(cell)) for cell in row.fields.values())
-            yield _row_section(table, row, is_json)
+            has_numbers = has_numbers or any(map(_is_figure, row.fields.values()))
+            unused = {name for name in unused if not row.fields.get(name)}
+            section = _row_section(table, row, is_json)
+            yield _under(label, section) if label else section
             if row.problem:
                 problems.append(f"{_place(table, row.line)}: {row.problem}")
         # Over words alone, what looks like a header may be the first row.
-        if table.has_header and not (is_json or has_numbers):
-            yield Section(table.sheet and f"sheet {table.sheet}", "", " | ".join(table.names))
+        names = [name for name in table.names if name in unused or not has_numbers]
+        if table.has_header and names and not is_json:
+            yield Section(table.sheet and f"sheet {table.sheet}", "", " | ".join(names))
         if problems:
             more = f" (and {len(problems) - 1:,} more rows)" if len(problems) > 1 else ""
             warn(f"searched as it stands, but see {problems[0]}{more}")
+
+
+def _is_figure(cell: object) -> bool:
+    return is_number(cell if isinstance(cell, str) else str(cell))
+
+
+def _under(label: str, row: Section) -> Section:
+    return row._replace(text=f"({label[:MAX_HEADING_CHARS]}) {row.text}")
 
 
 def _place(table: Table, line: int) -> str:
@@ -57,32 +85,3 @@ def _text(value: object) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, ensure_ascii=False)
-
-
-def read_workbook(path: Path, warn: Warn) -> Iterator[Section]:
-    require("openpyxl", "documents")
-    notes = list(_notes(path))
-    yield from read_rows(path, warn)
-    yield from notes
-
-
-def _notes(path: Path) -> Iterator[Section]:
-    """Yield the comments and text boxes of each sheet, which a streamed sheet does not give."""
-    links = require("openpyxl.packaging.relationship", "documents")
-    excel = require("openpyxl.reader.excel", "documents")
-    with open_office(path, max_xml_bytes=MAX_UNPACKED_BYTES) as file:
-        reader = excel.ExcelReader(file, read_only=True, keep_links=False)
-        reader.read_manifest()
-        reader.read_workbook()
-        for sheet, part in reader.parser.find_sheets():
-            if (listing := links.get_rels_path(part.target)) not in reader.valid_files:
-                continue
-            for link in links.get_dependents(reader.archive, listing):
-                kind, place = link.Type.rpartition("/")[2], f"sheet {sheet.name}"
-                if kind not in ("comments", "drawing") or link.target not in reader.valid_files:
-                    continue
-                content = parse_xml(reader.archive.read(link.target))
-                yield Section(place, sheet.name, "\n\n".join(drawn_text(content)))
-                for note in content.iter("{*}comment"):
-                    text = "".join(run.text or "" for run in note.iter("{*}t"))
-                    yield Section(f"{place}, note on {note.get('ref')}", sheet.name, text)

@@ -6,13 +6,14 @@ from typing import Any
 from reactgraph.extras import require
 from reactgraph.files.documents.office import (
     DRAWING,
+    FALLBACK,
     add_graphics,
-    drawn_text,
     linked_parts,
     open_office,
     parse_xml,
 )
 from reactgraph.files.documents.sections import Outline, Section, Warn, numbered
+from reactgraph.files.drawings import drawn_text
 
 P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
 
@@ -38,6 +39,9 @@ def read_slides(path: Path, warn: Warn) -> list[Section]:
 
 
 def _outline(slide: Any, warn: Warn) -> Outline:
+    for copy in list(slide.element.iter(FALLBACK)):
+        if copy.getparent()[0].find(f"{P}sp") is not None:  # The shape, as of an equation, is read.
+            copy.clear()
     outline, title = Outline(), slide.shapes.title
     if title is not None:
         outline.heading(1, " ".join(drawn_text(title.element)))
@@ -47,8 +51,9 @@ def _outline(slide: Any, warn: Warn) -> Outline:
         elif title is None or shape is not title.element:
             outline.paragraph("\n\n".join(drawn_text(shape)))
     add_graphics(outline, slide.part, warn)
-    if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) and notes.text:
-        outline.paragraph(f"Notes: {notes.text}")
+    notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
+    if notes is not None and (said := "\n".join(drawn_text(notes.element)).strip()):
+        outline.paragraph(f"Notes: {said}")
     for kind, part in linked_parts(slide.part):
         if kind == "comments":
             for text in parse_xml(part.blob).iter(f"{P}text", f"{DRAWING}p"):

@@ -1,4 +1,4 @@
-"""CSV, Excel and Parquet files as the tables of a DuckDB database in memory."""
+"""CSV files, workbooks and Parquet files as the tables of a DuckDB database in memory."""
 
 import logging
 import re
@@ -8,13 +8,21 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from weakref import WeakValueDictionary
 
 from reactgraph.extras import require
-from reactgraph.files.tables import JSON_SUFFIXES, TABLE_SUFFIXES, WORKBOOK_SUFFIXES, read_tables
+from reactgraph.files.rows import Table
+from reactgraph.files.tables import (
+    JSON_SUFFIXES,
+    TABLE_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    place,
+    read_tables,
+)
 from reactgraph.files.text import TextFileError
 from reactgraph.tools.sql.base import (
     Database,
@@ -36,7 +44,8 @@ logger = logging.getLogger(__name__)
 MAX_FILE_BYTES = 500_000_000
 _IN_A_FOLDER = (*TABLE_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet", ".jsonl", ".ndjson")
 _ALONE = (*_IN_A_FOLDER, *JSON_SUFFIXES, ".txt", ".tab")
-_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+_OTHER_SPREADSHEETS = (".xlsb", ".numbers")
+_LONGEST_NAME = 40
 _SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
 _open: WeakValueDictionary[tuple[Path, Conventions], "DataFiles"] = WeakValueDictionary()
@@ -152,17 +161,36 @@ class DataFiles(Database):
                 self._left_out.append(f"Left out: {error}")
 
     def _load_sheets(self, loader: Loader, path: Path, prefix: str) -> list[tuple[str, Loaded]]:
-        sheets, count = [], 0
-        for count, table in enumerate(read_tables(path), 1):
-            try:
-                sheets.append((f"{prefix}/{count}", loader.load(f"{prefix}/{count}", path, table)))
-            except (TextFileError, QueryError) as error:
-                self._left_out.append(f"Left out: {error}")
-        if not count:
+        found, sheets = [], set()
+        for sheet, group in groupby(read_tables(path), lambda table: table.sheet):
+            sheets.add(sheet)
+            tables = list(group)
+            for number, table in enumerate(tables, 1):
+                key = f"{prefix}/{len(sheets)}/{number}"
+                try:
+                    loaded = loader.load(key, path, table)
+                except (TextFileError, QueryError) as error:
+                    self._left_out.append(f"Left out: {error}")
+                    continue
+                if len(tables) > 1:
+                    _set_apart(loaded, table, number, len(tables))
+                found.append((key, loaded))
+        if not sheets:
             raise TextFileError(f"{path.name}: it is empty")
-        for _, sheet in sheets:
-            sheet.has_siblings = count > 1
-        return sheets
+        for _, loaded in found:
+            loaded.has_other_sheets = len(sheets) > 1
+        return found
+
+
+def _set_apart(loaded: Loaded, table: Table, number: int, count: int) -> None:
+    loaded.number = number
+    if table.name or len(table.label) <= _LONGEST_NAME:
+        loaded.label = table.label.rstrip(":：")
+    if not loaded.label:
+        where = place(loaded.path.name, table.sheet, table.first_line)
+        loaded.doubts.append(
+            ("", f"{where} starts table {number} of {count}, which are kept apart")
+        )
 
 
 def _find(path: Path) -> tuple[list[Path], list[str]]:
@@ -188,26 +216,40 @@ def _find(path: Path) -> tuple[list[Path], list[str]]:
 
 
 def _names(tables: dict[str, Loaded]) -> dict[str, str]:
-    """Name a table after its file, or after its sheet; where names clash, after both."""
-    names = {
-        key: unicodedata.normalize("NFC", table.sheet if table.has_siblings else table.path.stem)
-        for key, table in tables.items()
-    }
+    """Name a table after its file, its sheet or its own label; where names clash, after two."""
+    names = {key: _name(table) for key, table in tables.items()}
     counts, taken = Counter(name.lower() for name in names.values()), set()
     for key, table in tables.items():
         if counts[names[key].lower()] > 1:
-            ending = table.sheet if table.has_siblings else table.path.suffix[1:]
-            names[key] = f"{table.path.stem}_{ending}"
+            if table.number and table.label:
+                names[key] = f"{_sheet_name(table)}_{names[key]}"
+            else:
+                ending = names[key] if table.has_other_sheets else table.path.suffix[1:]
+                names[key] = f"{table.path.stem}_{ending}"
         while names[key].lower() in taken:
             names[key] += "_"
         taken.add(names[key].lower())
     return names
 
 
+def _sheet_name(table: Loaded) -> str:
+    return unicodedata.normalize("NFC", table.sheet if table.has_other_sheets else table.path.stem)
+
+
+def _name(table: Loaded) -> str:
+    if table.number and table.label:
+        return unicodedata.normalize("NFC", table.label)
+    return _sheet_name(table) + f"_{table.number}" * (table.number > 1)
+
+
 def _aliases(tables: dict[str, Loaded]) -> dict[str, str]:
-    """`sales_2026` finds "Sales 2026" too, since models often write it so."""
-    plain = {name: re.sub(r"\W+", "_", name.lower()).strip("_") for name in tables}
-    counts, taken = Counter(plain.values()), {name.lower() for name in tables}
+    """`sales_2026` finds "Sales 2026" too, since models often write it so. So does Excel's name."""
+    plain = {
+        (re.sub(r"\W+", "_", spelling.lower()).strip("_"), name)
+        for name, table in tables.items()
+        for spelling in (name, table.label)
+    }
+    counts, taken = Counter(new for new, _ in plain), {name.lower() for name in tables}
     return {
-        new: name for name, new in plain.items() if new and counts[new] == 1 and new not in taken
+        new: name for new, name in sorted(plain) if new and counts[new] == 1 and new not in taken
     }

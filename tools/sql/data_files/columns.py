@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
+from reactgraph.files.cells import StoredNumber
 from reactgraph.files.text import TextFileError
-from reactgraph.files.workbooks import StoredNumber
 from reactgraph.tools.sql.data_files.dates import Moment, read_moment
 from reactgraph.tools.sql.data_files.numbers import Number, is_code, read_number
 
@@ -18,6 +18,7 @@ _MISSING = re.compile(
     r"n/?a|n\.a\.|nan|null|none|\\N|[-–—.?]+|0000-00-00.*|#(n/a|[a-z/0]+[!?])", re.IGNORECASE
 )
 _LIKE_A_CODE = re.compile(r"(?=.*\d)[\w./-]+")
+_VERSION = re.compile(r"\d{1,4}(?:\.(?:0|[1-9]\d?))?")
 _MOST_EXACT_DECIMALS = 6
 _MOST_EXACT_DIGITS = 30
 _TRIED_FIRST = 100
@@ -40,6 +41,10 @@ class Column:
     plain: dict[str, str] = field(default_factory=dict)
     unit: str = ""
     doubts: list[str] = field(default_factory=list)
+
+
+def is_missing(cell: str) -> bool:
+    return not cell or bool(_MISSING.fullmatch(cell))
 
 
 def set_types(
@@ -116,12 +121,16 @@ def _all_numbers(
     if share < 0.5:
         return {}
     has_fractions = any("." in value.point + value.comma for value in values.values())
-    if not has_fractions and any(is_code(c) for c in values if type(c) is not StoredNumber):
+    if not has_fractions and any(is_code(c) for c in values if not isinstance(c, StoredNumber)):
+        return {}
+    if has_fractions and _are_versions(column, counts, place):
         return {}
     units = Counter(value.unit for value in values.values())
     usual = units.most_common(1)[0][0]
-    if len(units) == 2 and "" in units and (symbol := max(units)) != "%" and not symbol.isalpha():
-        usual = symbol  # A currency sign is often written only here and there.
+    is_sign = (symbol := max(units)) != "%" and not symbol.isalpha()
+    is_format = all(isinstance(cell, StoredNumber) for cell in values)
+    if len(units) == 2 and "" in units and (is_sign or is_format):
+        usual = symbol  # A currency sign or a cell's format is often set only here and there.
         odd = [cell for cell in counts if cell not in values]
     else:
         odd = [cell for cell in counts if cell not in values or values[cell].unit != usual]
@@ -135,6 +144,30 @@ def _all_numbers(
     cause = "has another unit than the rest" if odd[0] in values else "is not a number"
     column.doubts.append(f"{where} {cause}, so the column is text, and sorts as text")
     return {}
+
+
+def could_be_versions(cells: Iterable[str]) -> bool:
+    return all(_VERSION.fullmatch(cell) for cell in cells if cell)
+
+
+def _are_versions(column: Column, counts: Counter[str], place: Callable[[int], str]) -> bool:
+    """No program writes both 3.9 and 3.10 for numbers, though a person may."""
+    if not could_be_versions(counts):
+        return False
+    decimals = {cell: len(cell.partition(".")[2]) for cell in counts if "." in cell}
+    shortest = min(decimals.values())
+    padded = [cell for cell in decimals if cell.endswith("0") and decimals[cell] > shortest]
+    if twin := next((cell for cell in padded if cell.rstrip("0") in counts), None):
+        column.doubts.append(
+            f"{_at(column, twin, place)} stands beside {twin.rstrip('0')!r}, as versions do, "
+            "so the column is text; cast it if they are one number"
+        )
+    elif padded:
+        column.doubts.append(
+            f"{_at(column, padded[0], place)} is read as the number {padded[0].rstrip('0')}, "
+            "which is wrong if it is a version"
+        )
+    return twin is not None
 
 
 def _fitting(values: Iterable[Number | Moment]) -> set[int]:

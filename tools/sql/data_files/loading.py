@@ -3,7 +3,6 @@
 import csv
 import glob
 import json
-import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -12,14 +11,21 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from reactgraph.files.rows import Row, Table
+from reactgraph.files.cells import StoredNumber
+from reactgraph.files.rows import Row, Table, is_unnamed
 from reactgraph.files.tables import place
 from reactgraph.files.text import TextFileError
-from reactgraph.files.workbooks import StoredNumber
 from reactgraph.tools.sql.base import QueryError, literal, quoted
-from reactgraph.tools.sql.data_files.columns import Column, Conventions, set_types
+from reactgraph.tools.sql.data_files.clocks import are_clocks, read_clocks
+from reactgraph.tools.sql.data_files.columns import (
+    Column,
+    Conventions,
+    could_be_versions,
+    set_types,
+)
 from reactgraph.tools.sql.data_files.margins import (
     TOTAL_LABEL,
+    sections,
     without_total,
     without_units_and_notes,
 )
@@ -45,7 +51,10 @@ class Loaded:
     path: Path
     sheet: str = ""
     title: str = ""
-    has_siblings: bool = False
+    # What the workbook or a title calls it, and its number among several on its sheet.
+    label: str = ""
+    number: int = 0
+    has_other_sheets: bool = False
     units: dict[str, str] = field(default_factory=dict)
     doubts: list[tuple[str, str]] = field(default_factory=list)
 
@@ -71,11 +80,12 @@ class Loader:
         if not table.names:
             raise TextFileError(f"{path}: it is empty")
         titles = " / ".join(" ".join(filter(None, row.cells)) for row in table.above)
-        loaded = Loaded(path, table.sheet, titles)
+        loaded = Loaded(path, table.sheet, titles, table.name)
+        loaded.doubts += [("", f"{path.name} {doubt}") for doubt in table.doubts]
         if not table.has_header:
             loaded.doubts.append(("", f"{path.name} seems to have no header, so every row is data"))
         sample = list(islice(table.rows, SAMPLE_ROWS))
-        is_long_text = bool(table.separator) and len(sample) == SAMPLE_ROWS
+        is_long_text = bool(table.text) and len(sample) == SAMPLE_ROWS
         if not (is_long_text and self._load_if_clean(name, path, table, sample)):
             self._load_cell_by_cell(name, table, chain(sample, table.rows), loaded)
         return loaded
@@ -88,7 +98,10 @@ class Loader:
         def where(index: int) -> str:
             return place(loaded.path.name, table.sheet, lines[index])
 
+        for column in columns:
+            read_clocks(column)
         said = without_units_and_notes(columns, lines, where)
+        said += sections(columns, lines, where)
         said += without_total(columns, lines, where)
         if short := set(table.short_lines).intersection(lines):
             others = f", as do {len(short) - 1} more" if len(short) > 1 else ""
@@ -117,7 +130,7 @@ class Loader:
             set_types(columns, str, table.separator, self.conventions)
         except TextFileError:
             return False
-        if any(column.doubts or column.unit for column in columns):
+        if any(column.doubts or column.unit or _has_clocks(column) for column in columns):
             return False
         *_, body = table.text.split("\n", table.first_line - 1)
         last = body[-100_000:].rstrip(f'{table.separator}" \n').rpartition("\n")[2]
@@ -161,6 +174,13 @@ class Loader:
         )
 
 
+def _has_clocks(column: Column) -> bool:
+    """Times of day with two digits for the hour are clean text. Others need reading."""
+    return are_clocks(column.cells) and any(
+        ":" in cell and (cell[2] != ":" or cell[:2] > "24") for cell in column.cells
+    )
+
+
 def _checked(cell: str, column: Column) -> str:
     """SQL for a cell's value, which fails unless the cell is plainly of its column's type."""
     value = f"{cell}::{column.type}"
@@ -170,11 +190,18 @@ def _checked(cell: str, column: Column) -> str:
         is_odd = f"{cell} = {literal(column.name)} OR regexp_matches({cell}, '{_UNTIDY_TEXT}')"
         value = f"nfc_normalize({cell})"
     else:
-        pattern = _PLAIN_CELLS.get(column.type) or (
-            rf"{_PLAIN_CELLS['BIGINT']}(\.\d{{1,{column.type[-2]}}})?"  # DECIMAL(38,n)
-        )
+        pattern = _PLAIN_CELLS.get(column.type) or _plain_decimal(column)
         is_odd = f"NOT regexp_full_match({cell}, '{pattern}')"
     return f"CASE WHEN {is_odd} THEN error('odd') ELSE {value} END AS {quoted(column.name)}"
+
+
+def _plain_decimal(column: Column) -> str:
+    most = int(column.type[-2])  # DECIMAL(38,n)
+    fraction = rf"\d{{1,{most}}}"
+    if most == 2 and could_be_versions(column.cells):  # 3.1 and 3.10 must not meet unseen.
+        is_padded = all(cell[-2:-1] != "." for cell in column.cells)
+        fraction = r"\d\d" if is_padded else r"(\d|\d[1-9])"
+    return rf"{_PLAIN_CELLS['BIGINT']}(\.{fraction})?"
 
 
 def _columns(path: Path, table: Table, rows: Iterable[Row]) -> tuple[list[Column], list[int]]:
@@ -193,7 +220,7 @@ def _columns(path: Path, table: Table, rows: Iterable[Row]) -> tuple[list[Column
     columns = [
         Column(unicodedata.normalize("NFC", name), values)
         for name, values in cells.items()
-        if any(values) or not re.fullmatch(r"column \d+", name)
+        if any(values) or not is_unnamed(name)
     ]
     return columns, lines
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from itertools import pairwise
 
 from reactgraph.tools.sql.data_files.columns import Column
 from reactgraph.tools.sql.data_files.dates import read_moment
@@ -15,6 +16,7 @@ TOTAL_LABEL = (
 )
 _TOTAL_LABEL = re.compile(TOTAL_LABEL)
 _MOST_NOTES = 10
+_YEAR = re.compile(r"20(?!00)[0-4]\d|19[5-9]\d")
 
 
 def without_units_and_notes(
@@ -37,6 +39,24 @@ def without_units_and_notes(
         said.append(f"{place(0)} is left out as a row of units: {units}")
         _remove(columns, lines, 0)
     return said
+
+
+def sections(columns: Sequence[Column], lines: list[int], place: Callable[[int], str]) -> list[str]:
+    """Name a row after a gap, such as Costs or Costs 2025, that did not prove to be a header."""
+    spacing = min((later - line for line, later in pairwise(lines)), default=1)
+    for index in range(1, len(lines) - 1):
+        if lines[index] - lines[index - 1] > spacing:
+            label, *rest = _row(columns, index)
+            below = _row(columns, index + 1)[1:]
+            is_heading = all(not cell or _YEAR.fullmatch(cell) for cell in rest) and not any(
+                map(_YEAR.fullmatch, below)
+            )
+            if is_heading and not _is_value(label) and any(map(read_number, below)):
+                return [
+                    f"{place(index)} ({label[:80]}) seems to head a section; "
+                    "a sum covers all sections, so tell them apart by rowid if they differ in kind"
+                ]
+    return []
 
 
 def without_total(

@@ -5,7 +5,8 @@ import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
-from reactgraph.files.workbooks import StoredNumber
+from reactgraph.files.cells import Amount, StoredNumber
+from reactgraph.files.marks import with_small_digits_apart
 
 _CURRENCY = r"(?:[A-Z]{1,2}\$|[$€£¥₹₩₫₽₺₪฿])"
 _WRITTEN = re.compile(
@@ -46,12 +47,15 @@ def is_code(cell: str) -> bool:
 def read_number(cell: str) -> Number | None:
     if _PLAIN.fullmatch(cell):
         return Number(cell, cell)
+    if isinstance(cell, Amount):
+        plain = f"{Decimal(cell.number):f}"
+        return Number(plain, plain, cell.unit)
     if isinstance(cell, StoredNumber):
         value = Decimal(cell[:-1]).scaleb(-2) if cell.endswith("%") else Decimal(cell)
         return Number(f"{value:f}", f"{value:f}") if value.is_finite() else None
     if simple := _SIMPLE.fullmatch(cell):  # The commonest kind, by a short way.
         return Number(cell, "") if simple[1] == "." else Number("", cell.replace(",", "."))
-    if len(cell) > 80:
+    if len(cell) > 80 or with_small_digits_apart(cell) != cell:
         return None
     match = _WRITTEN.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-"))
     if not match:
