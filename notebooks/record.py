@@ -92,9 +92,10 @@ def refresh(path, *, again, threads):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("notebooks", nargs="*", type=Path, help="all of them by default")
+    parser.add_argument("notebooks", nargs="*", type=Path, help="by default, all that are recorded")
     parser.add_argument("--again", action="store_true", help="record even those that replay")
     parser.add_argument("--threads", type=int, help="for the model; all cores by default")
     options = parser.parse_args()
-    for path in options.notebooks or sorted(HERE.glob("*.ipynb")):
+    recorded = [HERE / f"{each.stem}.ipynb" for each in sorted(HERE.glob("recordings/*.json"))]
+    for path in options.notebooks or recorded:
         refresh(path, again=options.again, threads=options.threads)

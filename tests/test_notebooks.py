@@ -8,8 +8,10 @@ from jupyter_client import KernelManager
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
+from reactgraph.models.local.weights import find_gguf
+
 FOLDER = Path(__file__).parents[1] / "notebooks"
-NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+NOTEBOOKS = [FOLDER / f"{each.stem}.ipynb" for each in sorted(FOLDER.glob("recordings/*.json"))]
 # For each notebook, words of a question and what a learner might write instead.
 CHANGES = [
     ("What is 1234", "What is 4321"),
@@ -44,6 +46,7 @@ def execute():
     """Runs cells in an empty namespace. They share a kernel, whose imports are slow."""
     manager = KernelManager(client_class="jupyter_client.asynchronous.AsyncKernelClient")
     environment = {**os.environ, "REACTGRAPH_NOTEBOOKS_LIVE": "0", "HF_HUB_OFFLINE": "1"}
+    environment.pop("OPENAI_API_KEY", None)
     manager.start_kernel(cwd=FOLDER, env=environment)
 
     def execute(sources, client=NotebookClient):
@@ -140,3 +143,55 @@ def test_in_a_kernel_sync_calls_run_async_tools_and_traces_update_in_place(execu
         assert any("Unfinished" in f and "double(" in f and "It is" not in f for f in frames[index])
     assert "secret plan" in frames[1][-1]
     assert not any("secret" in frame for frame in frames[2])
+
+
+CROWDED = """
+from itertools import combinations
+from langchain.agents.middleware import ModelCallLimitMiddleware, PIIMiddleware
+from drawing import draw_graph, lay_out
+from reactgraph import Reflexion, create_agent
+from reactgraph.testing import ScriptedModel
+
+middleware = [PIIMiddleware("email"), ModelCallLimitMiddleware(run_limit=2)]
+graph = create_agent(ScriptedModel([]), middleware=middleware, reflexion=Reflexion(bool)).builder
+graph.add_node("a_node_of_my_own", lambda state: {}).add_edge("act", "a_node_of_my_own")
+graph.add_node("loose", lambda state: {})
+agent = graph.compile()
+draw_graph(agent)
+boxes, paths = lay_out(agent.get_graph())
+print(len(boxes) > 12, len(paths) == len(agent.get_graph().edges), [
+    (a.label, b.label) for a, b in combinations(boxes.values(), 2)
+    if abs(a.xy[0] - b.xy[0]) < (a.w + b.w) / 2 and abs(a.xy[1] - b.xy[1]) < (a.h + b.h) / 2
+])
+"""
+
+
+def test_no_box_covers_another_in_a_crowded_graph(execute):
+    cells = execute([CROWDED])
+    assert (errors(cells), printed(cells)) == ([], "True True []\n")
+
+
+def test_stop_ends_a_run_on_the_real_engine_which_then_goes_on(execute):
+    class Stopping(NotebookClient):
+        has_stopped = False
+
+        def process_message(self, message, cell, index):
+            if "la la" in str(message["content"].get("data")) and not self.has_stopped:
+                self.has_stopped = True
+                self.km.interrupt_kernel()
+            return super().process_message(message, cell, index)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("REACTGRAPH_CACHE")  # the model that the other tests converted
+        file = find_gguf("HuggingFaceTB/SmolLM2-135M-Instruct")
+    sources = [
+        f"{IN_A_KERNEL}\nfrom reactgraph.models import ChatLocal",
+        f"model = ChatLocal(model={str(file)!r}, n_ctx=2048, threads=1).load()",
+        """endless = model.bind(grammar='root ::= "Final Answer: " la\\nla ::= "la " la')""",
+        'watch(create_agent(endless, protocol="text", strategy="direct"), "Sing.")',
+        'print(model.invoke("What is the capital of France?", stop=["."]).text)',
+    ]
+    *_, stopped, after = execute(sources, Stopping)
+    trace, error = stopped.outputs
+    assert "Interrupted" in trace.data["text/html"] and len(error.traceback) == 1
+    assert "Paris" in printed([after])

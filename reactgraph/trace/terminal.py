@@ -131,8 +131,10 @@ class StepPrinter:
                 first_line(plain_text(text), width) if short else text, width, "italic"
             )
 
-        if row.kind == "answer" and (rendered := _rendered(row.text, self._console, width)):
-            return rendered
+        if row.kind == "answer":
+            before = thought(f"Before it was rewritten: {row.aside}") if row.aside else []
+            lines = _rendered(row.text, self._console, width) or self._wrap(row.text, width)
+            return lines + before
         if row.sources:
             return self._sources(row, width)
         lines = thought(row.text) if row.is_thought else self._wrap(row.text, width)

@@ -1,5 +1,6 @@
 """What only a real process shows: its imports, signals and exit."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -16,10 +17,10 @@ PROMPTLY = 30
 
 
 @contextmanager
-def started(*arguments):
+def started(*arguments, stdin=subprocess.DEVNULL):
     with subprocess.Popen(
         [sys.executable, "-m", "reactgraph", *arguments],
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -46,8 +47,10 @@ def test_help_imports_nothing_heavy(folder):
     assert not [name for name in ("langchain", "langgraph", "httpx", "numpy") if name in imports]
 
 
-@pytest.mark.parametrize("slow", ["tool", "model"])
-def test_ctrl_c_returns_promptly_and_loses_no_finished_step(cli, serve, folder, refunds, slow):
+@pytest.mark.parametrize(
+    ("slow", "sent"), [("tool", signal.SIGINT), ("model", signal.SIGINT), ("model", signal.SIGTERM)]
+)
+def test_a_signal_ends_a_run_promptly_and_loses_no_step(cli, serve, folder, refunds, slow, sent):
     released = threading.Event()
 
     def hang(seen):
@@ -60,12 +63,12 @@ def test_ctrl_c_returns_promptly_and_loses_no_finished_step(cli, serve, folder, 
         while not (folder / "napping").exists():
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(sent)
         try:
             out, err = process.communicate(timeout=PROMPTLY)
         finally:
             released.set()
-    assert (process.returncode, out) == (130, "")
+    assert (process.returncode, out) == (128 + sent, "")
     assert err.endswith("Interrupted. To go on: reactgraph threads resume t\n")
     assert all(text in (folder / "run.html").read_text() for text in ("Interrupted", "refunded 7"))
 
@@ -73,6 +76,23 @@ def test_ctrl_c_returns_promptly_and_loses_no_finished_step(cli, serve, folder, 
     statuses = [step["status"] for step in result["steps"] if step["type"] == "observation"]
     assert statuses == (["ok", "unknown"] if slow == "tool" else ["ok"])
     assert (result["answer"], refunds()) == ("Done", ["7"])
+
+
+def test_a_chat_ends_with_its_terminal_and_leaves_a_true_page(serve, folder):
+    keyboard, terminal = os.openpty()
+    server = serve(use("nap"))
+    with started(
+        "chat", *server.flags, "-t", "shop.py", "--html", "c.html", stdin=terminal
+    ) as chat:
+        os.write(keyboard, b"Go\n")
+        while not (folder / "napping").exists():
+            assert chat.poll() is None, chat.stderr.read()
+            time.sleep(0.05)
+        chat.send_signal(signal.SIGHUP)
+        assert chat.wait(PROMPTLY) == 128 + signal.SIGHUP
+    os.close(keyboard)
+    os.close(terminal)
+    assert "Interrupted" in (folder / "c.html").read_text()
 
 
 def test_a_thread_left_by_a_tool_does_not_keep_the_process(serve, folder):
