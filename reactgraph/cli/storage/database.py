@@ -163,21 +163,30 @@ async def _postgres(url: str) -> AsyncIterator[Database]:
     from langgraph.store.postgres.aio import AsyncPostgresStore
     from psycopg.conninfo import conninfo_to_dict
     from psycopg.rows import dict_row
+    from psycopg_pool import AsyncConnectionPool
 
     try:
         settings: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS, **conninfo_to_dict(url)}
     except psycopg.Error:  # its message quotes the URL, password and all
         raise UsageError("--db is not a valid URL: use postgresql://USER@HOST:PORT/NAME.") from None
 
-    async def connect() -> Any:
-        return await psycopg.AsyncConnection.connect(
-            autocommit=True, prepare_threshold=None, row_factory=dict_row, **settings
-        )
+    settings |= {"autocommit": True, "prepare_threshold": None, "row_factory": dict_row}
+    # A pool, because a server outlives its connections.
+    pool: Any = AsyncConnectionPool(
+        kwargs=settings,
+        min_size=1,
+        max_size=4,
+        check=AsyncConnectionPool.check_connection,
+        open=False,
+    )
 
     async def thread_ids() -> list[str]:
-        return [row["thread_id"] async for row in await connection.execute(_THREADS)]
+        async with pool.connection() as connection:
+            return [row["thread_id"] async for row in await connection.execute(_THREADS)]
 
-    async with await connect() as connection, await connect() as for_store:
+    # A pool would keep trying, and not say why it cannot connect.
+    first: Any = await psycopg.AsyncConnection.connect(**settings)
+    async with first as connection:
         cursor = await connection.execute(
             "SELECT table_name, column_name FROM information_schema.columns "
             "WHERE table_schema = current_schema()"
@@ -187,8 +196,9 @@ async def _postgres(url: str) -> AsyncIterator[Database]:
                 "Another program has a table named checkpoints or store in that database. "
                 "It was left untouched. Choose another with --db."
             )
-        saver = AsyncPostgresSaver(connection)
-        async with _set_up(saver, lambda: AsyncPostgresStore(for_store), psycopg.Error) as store:
+    async with pool:
+        saver = AsyncPostgresSaver(pool)
+        async with _set_up(saver, lambda: AsyncPostgresStore(pool), psycopg.Error) as store:
             yield Database(saver, store, lambda: wait_for(thread_ids()), _POSTGRES, psycopg.Error)
 
 
