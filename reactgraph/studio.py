@@ -18,7 +18,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from reactgraph import Budget, Reflexion, create_agent
+from reactgraph import Budget, Prompts, Reflexion, create_agent
 from reactgraph.evaluators import Judge
 from reactgraph.extras import MissingExtraError
 from reactgraph.graphs.compiled.agent import Agent
@@ -61,7 +61,7 @@ class Settings(BaseModel, frozen=True):
     )
     base_url: str = _field("", "An OpenAI-compatible server.", "reason")
     system_prompt: str = _field("", "Who the agent is.", "reason", "prompt")
-    protocol: Literal["auto", "native", "text", "json"] = _field(
+    protocol: Literal["auto", "native", "text", "json", "small"] = _field(
         "auto", "How steps are exchanged with the model.", "reason"
     )
     tools: tuple[str, ...] = _field(("calculator", "wikipedia"), "Built-in tools.", "act", "tools")
@@ -189,6 +189,8 @@ def _front(form: type[Settings]) -> Graph:
 @lru_cache(_CACHED_GRAPHS)
 def _build(settings: Settings) -> Graph:
     limits = {"max_iterations", "max_total_tokens", "max_cost", "timeout", "tool_timeout"}
+    prompts = Prompts(folder=_variable("REACTGRAPH_PROMPTS") or None)
+    prompts.templates()  # reads the folder, which a server does not allow during a run
     agent = create_agent(
         _model(settings),
         [_tool(name) for name in settings.tools],
@@ -197,6 +199,7 @@ def _build(settings: Settings) -> Graph:
         budget=Budget(**settings.model_dump(include=limits)),
         reflexion=settings.reflexion(),
         approve=settings.approve,
+        prompts=prompts,
         context_schema=type(settings),
     )
     saved = json.dumps({"format": _SAVED_FORMAT, **settings.model_dump()})

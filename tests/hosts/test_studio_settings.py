@@ -123,3 +123,9 @@ def test_settings_of_a_newer_format_are_refused(graph, model):
     paused_with(graph, model, format=2)
     with pytest.raises(ValueError, match="newer reactgraph"):
         graph.invoke(Command(resume=[True]), THREAD)
+
+
+def test_the_servers_prompts_folder_is_used(graph, model, monkeypatch):
+    monkeypatch.setenv("REACTGRAPH_PROMPTS", str(SAVED.with_name("learned-v1")))
+    graph.invoke("Hi", THREAD, context=model.settings)
+    assert "Give a sum as digits" in model.seen[0].text
