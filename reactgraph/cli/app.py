@@ -10,7 +10,17 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from reactgraph.cli.commands import ask, chat, evaluate, lessons, replay, threads, tools
+from reactgraph.cli.commands import (
+    ask,
+    chat,
+    evaluate,
+    lessons,
+    ollama,
+    replay,
+    serve,
+    threads,
+    tools,
+)
 from reactgraph.cli.console import plain_warnings, say
 from reactgraph.cli.errors import FAILED, INTERRUPTED, WRONG_USAGE, CommandError, describe
 from reactgraph.cli.options.help import Commands
@@ -26,9 +36,11 @@ app = Commands(
 )
 app.command("ask")(ask.ask_command)
 app.command("chat")(chat.chat_command)
+app.command("serve")(serve.serve_command)
 app.command("eval")(evaluate.evaluate_command)
 app.command("replay")(replay.replay_command)
 app.command("tools")(tools.tools_command)
+app.command("ollama")(ollama.ollama_command)
 app.add_typer(threads.app, name="threads")
 app.add_typer(lessons.app, name="lessons")
 
@@ -46,6 +58,7 @@ def _root(
       reactgraph ask "What does a late return cost?" --docs handbook/
       reactgraph ask "Chart sales by month" --database sales.csv --workspace out/
       reactgraph chat --model openai:gpt-5.4-mini --tools weather,my_tools.py
+      reactgraph serve --config agent.toml
       reactgraph eval questions.csv --tools calculator
 
     Exit status: 0 answered, 1 failed, 2 wrong usage, 3 stopped at a limit, 4 paused.

@@ -19,15 +19,17 @@ AGENT = """
 OUTPUT = "--json --html --thoughts --quiet -q"
 EVALUATION = """
 --scorer --limit --seed --concurrency --results --restart --question-column --answer-column
---against --min-score --html --json
+--judge-model --judge-url --repeats --against --min-score --html --json
 """
 FLAGS = {
     "": "--version",
     "ask": f"{AGENT} {OUTPUT} --record --thread --db --user",
     "chat": f"{AGENT} {OUTPUT} --thread --db --user",
+    "serve": f"{AGENT} --host --port --stdio --person --name --description --thoughts --db --user",
     "eval": f"{AGENT} {EVALUATION}",
     "replay": f"{OUTPUT} --prompts --loose",
     "tools": "--tools -t --mcp --json",
+    "ollama": "",
     "threads": "--db --json",
     "threads list": "--db --json --limit",
     "threads show": f"{OUTPUT} --db",

@@ -5,8 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import fields, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
@@ -20,8 +19,8 @@ from reactgraph.cli.agents.toolset import load_tools
 from reactgraph.cli.console import say
 from reactgraph.cli.errors import UsageError, as_usage_error
 from reactgraph.cli.options.agent import AgentOptions
-from reactgraph.files.text import read_text
 from reactgraph.models import ChatLocal, choose_model, load_model
+from reactgraph.models.adopt import adopt, what_is_known
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -96,7 +95,15 @@ def build_model(options: AgentOptions) -> BaseChatModel:
     with as_usage_error():
         spec = model_choice(options)[0]
         thinking = options.thinking if options.thinking_budget is None else options.thinking_budget
-        return load_model(spec, base_url=options.base_url, thinking=thinking)
+        # Its server is asked about it once, so that agent and recorder see the same profile.
+        model = adopt(load_model(spec, base_url=options.base_url, thinking=thinking))
+        return cast(BaseChatModel, model)
+
+
+def protocol_choice(agent: Any, model: BaseChatModel, options: AgentOptions) -> str:
+    """The agent's protocol and, in a few words, why it was chosen."""
+    why = what_is_known(model) if options.protocol.lower() == "auto" else "from --protocol"
+    return f"{agent.describe()['protocol']} ({why})"
 
 
 def build_tools(options: AgentOptions) -> list[BaseTool]:
@@ -145,19 +152,11 @@ def _prices(text: str | None) -> dict[str, float] | None:
 
 
 def _evaluator(check: str) -> Any:
-    from reactgraph import evaluators
+    from reactgraph.evaluators.naming import SYNTAX, evaluator_named
 
-    kind, _, subject = check.partition(":")
-    match kind.strip().lower(), bool(subject.strip()):
-        case "grounded", False:
-            return evaluators.grounded
-        case "tests", True:
-            return evaluators.PythonTests(read_text(Path(subject).expanduser()))
-        case "sql", True:
-            return evaluators.SqlRuns(subject)
-        case "judge", True:
-            return evaluators.Judge(subject)
-    raise UsageError(f"--check takes grounded, tests:FILE, sql:DB or judge:RUBRIC, not {check!r}.")
+    if (evaluator := evaluator_named(check)) is None:
+        raise UsageError(f"--check takes {SYNTAX}, not {check!r}.")
+    return evaluator
 
 
 def _unguarded(tool: BaseTool, was_named: bool) -> BaseTool:

@@ -41,7 +41,7 @@ class AgentOptions:
     thinking_budget: int | None = option(
         None, _MODEL, "TOKENS", "Think with this budget, where the model takes one."
     )
-    protocol: str = option("auto", _MODEL, "NAME", "auto, native, text or json.")
+    protocol: str = option("auto", _MODEL, "NAME", "auto, native, text, json or small.")
 
     tools: tuple[str, ...] = option(
         (),
@@ -93,7 +93,9 @@ class AgentOptions:
     )
     samples: int = option(5, _REASONING, "N", "Samples for the strategies that vote.")
     language: str = option("en", _REASONING, "CODE", "Of prompts: en, zh-Hans, zh-Hant, ja or vi.")
-    prompts: str | None = option(None, _REASONING, "FOLDER", "Your own prompt templates.")
+    prompts: str | None = option(
+        None, _REASONING, "FOLDER", "Your own templates, or what reactgraph learn wrote."
+    )
     check: str | None = option(
         None,
         _REASONING,

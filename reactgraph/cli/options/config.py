@@ -96,11 +96,17 @@ def _as_arguments(key: str, value: Any, option: Any, folder: Path) -> list[str]:
         raise ValueError("takes one value, not a list")
     texts = [_text(each) for each in (value if isinstance(value, list) else [value])]
     if is_listed:
-        texts = [part.strip() for text in texts for part in text.split(",")]
+        texts = [part.strip() for text in texts for part in _split(text, key)]
     texts = [_anchored(text, key, option.metavar, folder) for text in texts]
     if is_listed and not (option.multiple and texts):  # `tools = []` means none
         texts = [",".join(texts)]
     return [f"--{key}={text}" for text in texts]
+
+
+def _split(text: str, key: str) -> list[str]:
+    from reactgraph.cli.commands.measuring import split_scorers
+
+    return split_scorers(text) if key == "scorer" else text.split(",")
 
 
 def _text(value: Any) -> str:
@@ -124,13 +130,13 @@ def _anchored(text: str, key: str, takes: str | None, folder: Path) -> str:
         return text
     if takes in _PATHS:
         return beside(text)
+    if key in ("check", "scorer") and subject and kind.lower() in ("tests", "sql", "judge"):
+        return text if kind.lower() == "judge" else f"{kind}:{beside(subject)}"
     if key in _CODE:
         if text.lower().endswith(".py") or ".py:" in text.lower():
             return beside(text)
         if subject and str(folder) not in sys.path:  # module:attribute
             sys.path.insert(0, str(folder))
-    if takes == "CHECK" and subject and kind.lower() in ("tests", "sql"):
-        return f"{kind}:{beside(subject)}"
     # These two may name a repository instead.
     if takes == "MODEL" and subject and kind.lower() == "local" and Path(beside(subject)).exists():
         return f"{kind}:{beside(subject)}"
