@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from reactgraph.graphs.state import StopReason, Usage, add_usage, no_usage
+from reactgraph.graphs.state import State, StopReason, Usage, add_usage
 
 # The part of the time limit that tools and further steps leave for the closing answer.
 _CLOSING_SHARE = 0.2
@@ -35,6 +35,7 @@ class Budget:
         tool_timeout: Seconds for one tool call.
         model_timeout: Seconds for which a model may stay silent, however long its reply takes.
         max_observation_chars: The model sees this much of a result, and can ask for the rest.
+            By default 8,000, and fewer under the small-model steps.
         context_window: Tokens; by default from the model's profile.
         prices: Dollars per million tokens, `{"input": 0.15, "output": 0.6}`, or such entries by
             model name. By default from genai-prices.
@@ -45,15 +46,14 @@ class Budget:
     max_cost: float | None = None
     timeout: float | None = None
     tool_timeout: float | None = 60
-    max_observation_chars: int = 8000
+    max_observation_chars: int | None = None
     context_window: int | None = None
     prices: Mapping[str, Any] | None = None
     model_timeout: float | None = 600
 
     def __post_init__(self) -> None:
-        for name in ("max_iterations", "max_observation_chars"):
-            require_positive(name, getattr(self, name), whole=True)
-        counts = ("max_total_tokens", "context_window")
+        require_positive("max_iterations", self.max_iterations, whole=True)
+        counts = ("max_total_tokens", "max_observation_chars", "context_window")
         for name in (*counts, "max_cost", "timeout", "tool_timeout", "model_timeout"):
             if (value := getattr(self, name)) is not None:
                 require_positive(name, value, whole=name in counts)
@@ -109,26 +109,26 @@ class Meter:
     """What a turn has spent of its budget, as one node sees it.
 
     Attributes:
-        usage: That of the whole turn.
-        added: The part that this node spent.
+        usage, thread_usage: Those of the whole turn and thread.
+        is_metered: The size of a prompt matters to some budget.
     """
 
     def __init__(
         self,
         budget: Budget,
-        usage: Usage,
+        state: State,
         *,
         seconds: float,
-        longest_reply: int,
         price: Price,
-        model_window: int | None,
+        model_window: Callable[[int | None], int | None],
         parent: "Allowance | None",
     ) -> None:
         self.budget = budget
-        self.usage = usage
-        self.added = no_usage()
-        self.longest_reply = longest_reply
-        self.window = budget.context_window or model_window
+        self.usage, self.thread_usage = state["usage"], state["thread_usage"]
+        self.longest_reply = state["turn"]["longest_reply"]
+        is_own = budget.max_total_tokens is not None or budget.max_cost is not None
+        self.is_metered: bool = is_own or (parent is not None and parent.meter.is_metered)
+        self._model_window = model_window
         self._began = time.monotonic() - seconds
         self._price = price
         self._parent = parent
@@ -139,44 +139,35 @@ class Meter:
         cost = call["cost"]
         if cost is None and self.budget.max_cost is not None:  # or the limit would lapse
             cost = self._price(call["input_tokens"], call["output_tokens"])
-        self._add(Usage(model_calls=1, tool_calls=0, **{**call, "cost": cost}))  # type: ignore[typeddict-item]
+        self.add(Usage(model_calls=1, tool_calls=0, **{**call, "cost": cost}))  # type: ignore[typeddict-item]
         if self._parent and is_new:
             self._parent.pay(call)
 
-    def count_tool_calls(self, count: int) -> None:
-        self._add({**no_usage(), "tool_calls": count})
-
-    def _add(self, more: Usage) -> None:
+    def add(self, more: Usage) -> None:
         with self._lock:
-            self.usage, self.added = add_usage(self.usage, more), add_usage(self.added, more)
+            self.usage = add_usage(self.usage, more)
+            self.thread_usage = add_usage(self.thread_usage, more)
+
+    @property
+    def window(self) -> int | None:
+        """A server's may become known in the middle of a step."""
+        return self._model_window(self.budget.context_window)
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
-    @property
-    def is_metered(self) -> bool:
-        """Whether the size of a prompt matters to any budget."""
-        is_own = self.budget.max_total_tokens is not None or self.budget.max_cost is not None
-        return is_own or (self._parent is not None and self._parent.meter.is_metered)
-
     def seconds_left(self, *, keeping_room: bool = False) -> float | None:
         """`keeping_room` leaves time for a closing answer."""
-        limits = []
-        if self.budget.timeout is not None:
-            limits.append((self.budget.timeout, self.budget.timeout - self.seconds))
-        if self._parent and self._parent.seconds is not None:
-            limits.append((self._parent.seconds, self._parent.seconds_left() or 0))
-        share = _CLOSING_SHARE if keeping_room else 0
-        lefts = (left - min(whole * share, _LONGEST_CLOSING_SECONDS) for whole, left in limits)
-        return min(lefts, default=None)
-
-    def tool_seconds(self) -> float | None:
-        limits = (self.budget.tool_timeout, self.seconds_left(keeping_room=True))
-        return min((limit for limit in limits if limit is not None), default=None)
-
-    def is_last_iteration(self, iteration: int) -> bool:
-        return iteration >= self.budget.max_iterations
+        least, share = math.inf, _CLOSING_SHARE if keeping_room else 0
+        spans = [(self.budget.timeout, self._began)]
+        if self._parent:
+            spans.append((self._parent.seconds, self._parent.began))
+        for whole, began in spans:
+            if whole is not None:
+                room = min(whole * share, _LONGEST_CLOSING_SECONDS)
+                least = min(least, began + whole - time.monotonic() - room)
+        return None if least == math.inf else least
 
     def shortfall(self, prompt_tokens: int, calls: int = 1) -> StopReason | None:
         """The budget, if any, that cannot pay for `calls` more calls with such a prompt."""
@@ -218,8 +209,8 @@ class Meter:
 
     def share_that_fits(self, prompt_tokens: int) -> float | None:
         """How much of a prompt to keep, if it is close to filling the window."""
-        if self.window and prompt_tokens > self.window * _NEARLY_FULL:
-            return self.window * ROOMY / prompt_tokens
+        if (window := self.window) and prompt_tokens > window * _NEARLY_FULL:
+            return window * ROOMY / prompt_tokens
         return None
 
     def cannot_fit(self, prompt_tokens: int) -> bool:
@@ -239,10 +230,7 @@ class Allowance:
         self.seconds = seconds
         self.check = check
         self.calls: list[ModelCall] = []
-        self._began = time.monotonic()
-
-    def seconds_left(self) -> float | None:
-        return None if self.seconds is None else self.seconds - (time.monotonic() - self._began)
+        self.began = time.monotonic()
 
     def pay(self, call: ModelCall) -> None:
         self.calls.append(call)

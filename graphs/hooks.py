@@ -15,18 +15,18 @@ from langchain.agents.middleware import AgentMiddleware
 from langgraph.graph import END, START
 from langgraph.types import Command
 
-from reactgraph.graphs.compiled.builder import ReActGraph
+from reactgraph.graphs.compiled import bridge
+from reactgraph.graphs.compiled.builder import Builder
+from reactgraph.graphs.compiled.internals import RunnableCallable
+from reactgraph.graphs.engine.charges import charging_middleware
 from reactgraph.graphs.messages import last_cycle
 from reactgraph.graphs.middleware.stack import implements
-from reactgraph.graphs.migration import status_of
-from reactgraph.graphs.model.nested import charging_middleware
-from reactgraph.graphs.node import Node, Runtime, Update, merged
+from reactgraph.graphs.node import Node, merged
 from reactgraph.graphs.nodes.finish import publish
 from reactgraph.graphs.nodes.reason import read_reply
-from reactgraph.graphs.routing import after_reason, after_reflect, after_reflexion
-from reactgraph.graphs.runtime import bridge
-from reactgraph.graphs.runtime.internals import RunnableCallable
-from reactgraph.graphs.state import State, Status
+from reactgraph.graphs.routing import after_reason, after_reflect, after_reflexion, status_of
+from reactgraph.graphs.runtime import Runtime
+from reactgraph.graphs.state import State, Status, Update
 
 Route = Callable[[Any], str]
 
@@ -34,8 +34,8 @@ Route = Callable[[Any], str]
 _REPLIED: tuple[Status, ...] = ("answered", "refused", "halted")
 
 
-def wire_with_hooks(graph: ReActGraph, end: str) -> ReActGraph:
-    hooks = graph.settings.middleware.hooks
+def wire_with_hooks(graph: Builder, end: str) -> None:
+    hooks = graph.parts.middleware.hooks
     before_agent = _add_hooks(graph, "before_agent", hooks["before_agent"])
     before_model = _add_hooks(graph, "before_model", hooks["before_model"])
     after_model = _add_hooks(graph, "after_model", hooks["after_model"][::-1])
@@ -58,7 +58,7 @@ def wire_with_hooks(graph: ReActGraph, end: str) -> ReActGraph:
 
             def route(state: Any, allowed: Any = allowed, following: Any = following) -> str:
                 jump = state.get("jump_to")
-                is_open = jump == "end" or _status(state) in ("reasoning", "answered")
+                is_open = jump == "end" or status_of(state) in ("reasoning", "answered")
                 if jump in allowed and is_open and (jump != "tools" or _has_open_calls(state)):
                     return str(allowed[jump])
                 return following or then(state)
@@ -72,7 +72,7 @@ def wire_with_hooks(graph: ReActGraph, end: str) -> ReActGraph:
     replied = {"act": "act", "observe": "observe", "finish": end}
     if after_model:
         first = next(iter(after_model))
-        edge("reason", lambda s: first if _status(s) == "reasoning" else end, [first, end])
+        edge("reason", lambda s: first if status_of(s) == "reasoning" else end, [first, end])
         chain(
             after_model,
             lambda _: "read_reply",
@@ -82,12 +82,12 @@ def wire_with_hooks(graph: ReActGraph, end: str) -> ReActGraph:
         graph.add_node(Node(_read_reply, "read_reply"))
 
         def after_reading(state: Any) -> str:
-            if (status := _status(state)) in ("acting", "unreadable", *_REPLIED):
+            if (status := status_of(state)) in ("acting", "unreadable", *_REPLIED):
                 return replied[after_reason(state)]
             return model if status == "reasoning" else leave
 
         edge("read_reply", after_reading, [*replied.values(), model, leave])
-        edge("finish", lambda s: leave if _status(s) in _REPLIED else first, [leave, first])
+        edge("finish", lambda s: leave if status_of(s) in _REPLIED else first, [leave, first])
     else:
         edge("reason", lambda s: replied[after_reason(s)], replied.values())
         graph.add_edge("finish", leave)
@@ -96,7 +96,7 @@ def wire_with_hooks(graph: ReActGraph, end: str) -> ReActGraph:
     def after_reflecting(state: Any) -> str:
         if after_reflect(state) == "reason":
             return model
-        return end if _status(state) == "answered" else stop
+        return end if status_of(state) == "answered" else stop
 
     edge("reflect", after_reflecting, [model, end, stop])
     if end == "reflexion":
@@ -106,11 +106,6 @@ def wire_with_hooks(graph: ReActGraph, end: str) -> ReActGraph:
     if leave != END:
         chain(after_agent, lambda _: "publish", ["publish"], **jumps | {"end": "publish"})
         graph.add_node(Node(_publish, "publish")).add_edge("publish", END)
-    return graph
-
-
-def _status(state: Any) -> Status:
-    return status_of(state["turn"])
 
 
 def _has_open_calls(state: Any) -> bool:
@@ -120,11 +115,11 @@ def _has_open_calls(state: Any) -> bool:
 
 def _goes_on(state: Any) -> bool:
     """An `after_agent` hook may send an answered turn back to the model."""
-    return _status(state) in ("reasoning", "answered")
+    return status_of(state) in ("reasoning", "answered")
 
 
 def _add_hooks(
-    graph: ReActGraph, hook: str, middleware: Sequence[AgentMiddleware[Any, Any, Any]]
+    graph: Builder, hook: str, middleware: Sequence[AgentMiddleware[Any, Any, Any]]
 ) -> dict[str, Sequence[str]]:
     """The names of the new nodes, each with the jumps that it may make."""
     nodes = {}
@@ -160,7 +155,7 @@ async def _read_reply(state: State, runtime: Runtime) -> Update:
     if state["turn"]["status"] != "reasoning":
         return {}  # it is the closing answer
     update = read_reply(state, runtime)
-    jumps = {"end": "halted", "model": "reasoning"}
+    jumps: dict[str, Status] = {"end": "halted", "model": "reasoning"}
     status = jumps.get(str(state.get("jump_to")))
     return merged(update, {"turn": {"status": status}}) if status else update
 

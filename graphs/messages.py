@@ -1,4 +1,4 @@
-"""The message log: how it grows, and the tags on the messages that the agent writes."""
+"""The message log: how it grows, its size, and the tags on the messages that the agent writes."""
 
 import itertools
 import json
@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, Literal
-from uuid import uuid4
+from uuid import UUID, uuid4, uuid5
 
 from langchain_core.messages import (
     AIMessage,
@@ -29,6 +29,9 @@ HIDDEN = "do-not-render-"
 NoteKind = Literal["nudge", "format_error", "critique", "lesson", "closing", "summary"]
 
 _NO_TAGS: Mapping[str, Any] = {}
+_KEYS = UUID("6f1d3c0e-5a0b-4b53-9d57-0c1f6b7e2a41")
+_MESSAGE_OVERHEAD = 4
+_MEDIA_TOKENS = 1000
 
 
 def tags_of(message: BaseMessage) -> Mapping[str, Any]:
@@ -52,6 +55,26 @@ def short_id(message: BaseMessage) -> str:
     return f"{zlib.crc32(str(message.id).encode()):x}"
 
 
+def stable_key(*parts: object) -> str:
+    return str(uuid5(_KEYS, json.dumps(parts, sort_keys=True, default=str)))
+
+
+def origin_of(log: Sequence[BaseMessage]) -> str | None:
+    """A gap in a thread's saved history shows as a log that no longer begins where it did."""
+    return short_id(log[0]) if log else None
+
+
+def with_ids_of(given: Sequence[BaseMessage], seen: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Middleware often builds a changed message anew, without its id. Give that back."""
+    present, mended = {message.id for message in seen}, list(seen)
+    for kind in {message.type for message in seen if message.id is None}:
+        lost = [each.id for each in given if each.type == kind and each.id not in present]
+        places = [at for at, each in enumerate(seen) if each.type == kind and each.id is None]
+        for at, known in zip(places, lost, strict=True) if len(lost) == len(places) else ():
+            mended[at] = seen[at].model_copy(update={"id": known})
+    return mended
+
+
 def text_of(message: BaseMessage) -> str:
     return message.content if isinstance(message.content, str) else str(message.text)
 
@@ -69,7 +92,7 @@ def question_index(messages: Sequence[BaseMessage]) -> int:
 
 
 def last_reply(messages: Sequence[BaseMessage]) -> AIMessage | None:
-    return next((m for m in reversed(messages) if isinstance(m, AIMessage)), None)
+    return last_cycle(messages)[0]
 
 
 def question_of(messages: Sequence[BaseMessage]) -> str:
@@ -158,3 +181,32 @@ def _left_open(newest_first: Iterable[BaseMessage]) -> list[ToolMessage]:
             return [cancelled(call, message) for call in calls if call["id"] not in answered]
         answered.add(message.tool_call_id)
     return []
+
+
+def estimate_text(text: str) -> int:
+    """Tokens, erring high: about 3.5 bytes each holds for English and for Chinese alike."""
+    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
+    return (size * 2 + 6) // 7
+
+
+def estimate_tokens(messages: Iterable[BaseMessage], longest_result: int | None = None) -> int:
+    total = 0
+    for message in messages:
+        total += _MESSAGE_OVERHEAD
+        limit = longest_result if message.type == "tool" else None
+        if isinstance(message.content, str):
+            total += estimate_text(message.content[:limit])
+        else:
+            total += sum(_estimate_block(block, limit) for block in message.content)
+        if message.type == "ai" and isinstance(message, AIMessage):
+            for call in message.tool_calls:
+                total += estimate_text(f"{call['name']}{call['args']}") + _MESSAGE_OVERHEAD
+    return total
+
+
+def _estimate_block(block: str | dict[str, Any], limit: int | None) -> int:
+    if isinstance(block, str):
+        return estimate_text(block[:limit])
+    if block.get("type") in ("image", "image_url", "audio", "video", "file"):
+        return _MEDIA_TOKENS
+    return estimate_text(str(block.get("text") or block.get("thinking") or "")[:limit])

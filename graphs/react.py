@@ -1,11 +1,8 @@
 """The wiring."""
 
-from typing import Any
-
 from langgraph.graph import END, START
 
-from reactgraph.graphs.compiled.builder import ReActGraph
-from reactgraph.graphs.config import Settings
+from reactgraph.graphs.compiled.builder import Builder
 from reactgraph.graphs.hooks import wire_with_hooks
 from reactgraph.graphs.nodes.act import act
 from reactgraph.graphs.nodes.finish import finish
@@ -16,29 +13,22 @@ from reactgraph.graphs.nodes.reflexion import reflexion
 from reactgraph.graphs.routing import after_reason, after_reflect, after_reflexion
 
 
-def build_graph(settings: Settings, context_schema: type[Any] | None) -> ReActGraph:
-    graph = ReActGraph(settings, context_schema)
-    for node in (
-        reason,
-        act,
-        observe,
-        reflect,
-        finish,
-        *([reflexion] if settings.reflexion else []),
-    ):
+def wire(graph: Builder) -> None:
+    has_reflexion = graph.settings.reflexion is not None
+    for node in (reason, act, observe, reflect, finish, *[reflexion] * has_reflexion):
         graph.add_node(node)
-    end = "reflexion" if settings.reflexion else "finish"
+    end = "reflexion" if has_reflexion else "finish"
     graph.add_edge("act", "observe")
     graph.add_edge("observe", "reflect")
-    if settings.middleware.node_names:
-        return wire_with_hooks(graph, end)
-
-    graph.add_edge(START, "reason")
-    graph.add_conditional_edges(
-        "reason", after_reason, {"act": "act", "observe": "observe", "finish": end}
-    )
-    graph.add_conditional_edges("reflect", after_reflect, {"reason": "reason", "finish": end})
-    if settings.reflexion:
-        graph.add_conditional_edges("reflexion", after_reflexion)
-    graph.add_edge("finish", END)
-    return graph
+    if graph.parts.middleware.node_names:
+        wire_with_hooks(graph, end)
+    else:
+        graph.add_edge(START, "reason")
+        graph.add_conditional_edges(
+            "reason", after_reason, {"act": "act", "observe": "observe", "finish": end}
+        )
+        graph.add_conditional_edges("reflect", after_reflect, {"reason": "reason", "finish": end})
+        if has_reflexion:
+            graph.add_conditional_edges("reflexion", after_reflexion)
+        graph.add_edge("finish", END)
+    graph.wired_by = wire

@@ -1,17 +1,21 @@
 """What a run holds and saves: plain data and messages only."""
 
+import time
 from collections.abc import Sequence
+from datetime import date
 from typing import Annotated, Any, Literal, NotRequired, Self, get_args
 
-from langchain_core.messages import AnyMessage
+from langchain_core.messages import AnyMessage, BaseMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.channels import DeltaChannel, LastValue
-from langgraph.types import Overwrite
+from langgraph.types import Command, Overwrite
 from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
-from reactgraph.graphs.messages import append_messages, as_log
+from reactgraph.graphs.messages import append_messages, as_log, last_reply, tags_of
 
-THREAD_FORMAT = 2
+# Format 3 saves usage by name. `legacy.py` reads format 1.
+THREAD_FORMAT = 3
 
 StopReason = Literal[
     "answered",
@@ -72,6 +76,7 @@ class View(TypedDict, total=False):
 
     protocol: str  # after a fallback
     paging: bool  # the tool that reads what was left out is on offer
+    repeating: bool  # and so is the one that runs the latest calls again
     unanswered: list[str]  # questions of turns that failed before any reply
     stubs: list[str]  # those of them that were too long
     shrunk_before: str
@@ -120,21 +125,44 @@ class Turn(TypedDict):
     # The checkpoint that holds the journal of the current calls, and then how they ended.
     journal_at: str | None
     outcomes: dict[str, Outcome]
+    # Whether some call of this turn has an unknown outcome.
+    has_doubts: bool
     # Steps that wait for hooks before they are streamed, and a checksum of the streamed answer.
     unsent: int
     drafted: int
 
 
-def new_turn(date: str, mode: Mode, view: View, origin: str | None, stamp: float) -> Turn:
+class TurnUpdate(TypedDict, total=False):
+    """The keys of the turn that a node changes."""
+
+    status: Status
+    mode: Mode
+    attempt: int
+    iteration: int
+    prompt: PromptState
+    stall: Stall
+    clock: Clock
+    longest_reply: int
+    budget: dict[str, Any]
+    user: str | None
+    origin: str | None
+    journal_at: str | None
+    outcomes: dict[str, Outcome]
+    has_doubts: bool
+    unsent: int
+    drafted: int
+
+
+def new_turn(today: str, mode: Mode, view: View, origin: str | None, stamp: float) -> Turn:
     return Turn(
         format=THREAD_FORMAT,
         status="reasoning",
-        date=date,
+        date=today,
         mode=mode,
         attempt=1,
         iteration=0,
         prompt=PromptState(view=view, size=None),
-        stall=no_stall(),
+        stall=Stall(format_errors=0, cycles=[], nudged=False),
         clock=Clock(seconds=0, stamp=stamp),
         longest_reply=0,
         budget=None,
@@ -142,23 +170,33 @@ def new_turn(date: str, mode: Mode, view: View, origin: str | None, stamp: float
         origin=origin,
         journal_at=None,
         outcomes={},
+        has_doubts=False,
         unsent=0,
         drafted=0,
     )
 
 
-def no_stall() -> Stall:
-    return Stall(format_errors=0, cycles=[], nudged=False)
+def first_turn(mode: Mode, log: Sequence[BaseMessage], config: RunnableConfig) -> Turn:
+    # Going on from the last turn's view keeps caches and thinking signatures valid.
+    view: View = tags_of(reply).get("view", {}) if (reply := last_reply(log)) else {}
+    today = str(config["configurable"].get("today") or date.today())
+    return new_turn(today, mode, view, None, time.time())
 
 
-def starting_over(mode: Mode, view: View) -> dict[str, Any]:
+def afresh(view: View, log: Sequence[BaseMessage]) -> View:
+    """Drop all thinking so far: its signatures cover a prompt that is about to change."""
+    last = last_reply(log)
+    return {**view, "thinking_after": last.id or ""} if last else view
+
+
+def starting_over(mode: Mode, view: View) -> TurnUpdate:
     """The update of a turn that begins again with a fresh prompt and all its iterations."""
     prompt = PromptState(view=view, size=None)
     return {
         "status": "reasoning",
         "mode": mode,
         "iteration": 0,
-        "stall": no_stall(),
+        "stall": Stall(format_errors=0, cycles=[], nudged=False),
         "prompt": prompt,
     }
 
@@ -169,6 +207,7 @@ _USUAL: dict[str, Any] = {
     "user": None,
     "journal_at": None,
     "outcomes": {},
+    "has_doubts": False,
     "unsent": 0,
     "drafted": 0,
 }
@@ -180,7 +219,7 @@ class TurnChannel(LastValue[Any]):
     def update(self, values: Sequence[Any]) -> bool:
         for value in values:
             is_whole = "format" in value or not value or not self.is_available()
-            self.value = value if is_whole else {**self.value, **value}
+            self.value = _current(value) if is_whole else {**self.value, **value}
         return bool(values)
 
     def checkpoint(self) -> Any:
@@ -189,18 +228,40 @@ class TurnChannel(LastValue[Any]):
         return {k: v for k, v in self.value.items() if k not in _USUAL or v != _USUAL[k]}
 
     def from_checkpoint(self, checkpoint: Any) -> Self:
-        is_current = isinstance(checkpoint, dict) and checkpoint.get("format") == THREAD_FORMAT
-        return super().from_checkpoint(_USUAL | checkpoint if is_current else checkpoint)
+        return super().from_checkpoint(_current(checkpoint))
+
+
+def _current(turn: Any) -> Any:
+    """Format 2 did not note its doubts, so it may have some."""
+    if not isinstance(turn, dict) or turn.get("format") not in (2, THREAD_FORMAT):
+        return turn
+    return {**_USUAL, "has_doubts": turn["format"] == 2, **turn, "format": THREAD_FORMAT}
+
+
+_NO_USAGE = Usage(
+    model_calls=0, tool_calls=0, input_tokens=0, output_tokens=0, cached_tokens=0, cost=None
+)
+_FORMAT_2_USAGE = (
+    "model_calls",
+    "tool_calls",
+    "input_tokens",
+    "output_tokens",
+    "cached_tokens",
+    "cost",
+)
 
 
 class UsageChannel(LastValue[Any]):
     def checkpoint(self) -> Any:
-        return list((no_usage() | self.value).values()) if self.is_available() else self.value
+        if not self.is_available():
+            return self.value
+        return {key: value for key, value in self.value.items() if value != _NO_USAGE.get(key)}
 
     def from_checkpoint(self, checkpoint: Any) -> Self:
         if isinstance(checkpoint, list):
-            checkpoint = dict(zip(no_usage(), checkpoint, strict=True))
-        return super().from_checkpoint(checkpoint)
+            checkpoint = dict(zip(_FORMAT_2_USAGE, checkpoint, strict=True))
+        is_saved = isinstance(checkpoint, dict)
+        return super().from_checkpoint({**_NO_USAGE, **checkpoint} if is_saved else checkpoint)
 
 
 class MessageLog(DeltaChannel[Any]):
@@ -228,7 +289,7 @@ class MessageLog(DeltaChannel[Any]):
 
     def update(self, values: Sequence[Any]) -> bool:
         is_updated = super().update(values)
-        if any(not isinstance(value, list) for value in values):
+        if set(map(type, values)) - {list}:
             self.value = as_log(self.value)
         return is_updated
 
@@ -245,13 +306,13 @@ def _append_steps(steps: list[Any], writes: Sequence[list[Any] | None]) -> list[
     for write in writes:
         if write is None:  # how format 1 began a turn
             steps = []
-        else:
-            steps += write
+        else:  # a node that returns its whole state hands back the steps so far
+            steps += write[len(steps) :] if write[: len(steps)] == steps else write
     return steps
 
 
 Messages = Annotated[list[AnyMessage], MessageLog(append_messages)]
-Steps = Annotated[list[dict[str, Any]], DeltaChannel(_append_steps, snapshot_frequency=5000)]
+Steps = Annotated[list[Any], DeltaChannel(_append_steps, snapshot_frequency=5000)]
 
 
 class Input(TypedDict):
@@ -273,26 +334,40 @@ class State(Output):
     turn: Annotated[Turn, TurnChannel(dict)]
 
 
+class Update(TypedDict, total=False):
+    """What a node returns. `commands` are further `Command`s, from tools and middleware."""
+
+    messages: list[BaseMessage]
+    turn: TurnUpdate
+    commands: list[Command[Any]]
+    structured_response: Any
+    answer: str
+    stop_reason: Status
+    steps: list[Any]
+    usage: Usage
+    thread_usage: Usage
+
+
 # What only the nodes write.
 OWN_KEYS = State.__annotations__.keys() - {"messages", "structured_response"}
 
 
 def no_usage() -> Usage:
-    return Usage(
-        model_calls=0, tool_calls=0, input_tokens=0, output_tokens=0, cached_tokens=0, cost=None
-    )
+    return _NO_USAGE.copy()
 
 
 def add_usage(first: Usage, second: Usage) -> Usage:
     """The cost of a sum is known only if that of every call is."""
-    costs = [usage["cost"] for usage in (first, second) if usage["model_calls"]]
+    cost = first["cost"] if first["model_calls"] else second["cost"]
+    if first["model_calls"] and second["model_calls"]:
+        cost = None if cost is None or second["cost"] is None else cost + second["cost"]
     return Usage(
         model_calls=first["model_calls"] + second["model_calls"],
         tool_calls=first["tool_calls"] + second["tool_calls"],
         input_tokens=first["input_tokens"] + second["input_tokens"],
         output_tokens=first["output_tokens"] + second["output_tokens"],
         cached_tokens=first["cached_tokens"] + second["cached_tokens"],
-        cost=None if not costs or None in costs else sum(cost or 0.0 for cost in costs),
+        cost=cost,
     )
 
 

@@ -1,6 +1,7 @@
 from .agent import create_agent as create_agent
 from .graphs.budget import Budget as Budget
 from .graphs.compiled.locks import ThreadBusyError as ThreadBusyError
+from .graphs.engine.tools.running import idempotency_key as idempotency_key
 from .graphs.providers.faults import ProviderError as ProviderError
 from .graphs.reflexion import Attempt as Attempt
 from .graphs.reflexion import Reflexion as Reflexion
@@ -8,6 +9,6 @@ from .graphs.reflexion import Verdict as Verdict
 from .graphs.reflexion.lessons import Lessons as Lessons
 from .graphs.strategies import Strategy as Strategy
 from .graphs.strategies import simulated_action as simulated_action
-from .graphs.tool_calls.running import idempotency_key as idempotency_key
+from .graphs.toolbox.functions import as_tool as as_tool
 from .nesting import agent_as_tool as agent_as_tool
 from .prompts import Prompts as Prompts

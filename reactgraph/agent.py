@@ -10,14 +10,13 @@ from langgraph.cache.base import BaseCache
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 
-from reactgraph.graph import Settings
+from reactgraph.graph import ReActGraph
 from reactgraph.graphs.budget import Budget
 from reactgraph.graphs.compiled.agent import Agent
-from reactgraph.graphs.config import BudgetLike, ProtocolName
-from reactgraph.graphs.react import build_graph
+from reactgraph.graphs.react import wire
 from reactgraph.graphs.reflexion import Reflexion
+from reactgraph.graphs.settings import Approvals, BudgetLike, ProtocolName, Settings, ToolLike
 from reactgraph.graphs.strategies import Strategy
-from reactgraph.graphs.tool_calls.toolbox import Approvals, ToolLike
 from reactgraph.prompts import Prompts
 
 _LANGCHAIN_NODES = {"model": "reason", "tools": "act"}
@@ -50,7 +49,7 @@ def create_agent(
     """Build a ReAct agent as a compiled LangGraph graph.
 
     Its input is a string or `{"messages": [...]}`. Its result has `messages`, `answer`,
-    `stop_reason`, `steps`, `usage` and `thread_usage`.
+    `sources`, `stop_reason`, `steps`, `usage` and `thread_usage`.
 
     Args:
         model: A LangChain chat model, "provider:name", "local" or "local:PATH_OR_HUB_REPO".
@@ -93,7 +92,9 @@ def create_agent(
         state_schema=state_schema,
         name=name,
     )
-    return build_graph(settings, context_schema).compile(
+    graph = ReActGraph(settings, context_schema)
+    wire(graph)
+    return graph.compile(
         checkpointer,
         store=store,
         interrupt_before=_our_names(interrupt_before),

@@ -23,8 +23,8 @@ def agent_as_tool(agent: Pregel[Any, Any, Any, Any], name: str, description: str
     """Make a tool that puts one `question` to `agent` and returns its answer.
 
     `agent` is ours, LangChain's, or any graph over `messages`. For ours, the artifact holds the
-    inner `stop_reason`, `steps` and `usage`. It spends from the outer agent's budget, and its
-    approvals pause the outer agent. The outer `tool_timeout` covers the whole run.
+    inner `stop_reason`, `steps`, `usage` and `sources`. It spends from the outer agent's budget,
+    and its approvals pause the outer agent. The outer `tool_timeout` covers the whole run.
     """
     if not isinstance(agent, Pregel) or "messages" not in agent.channels:
         raise TypeError(
@@ -66,4 +66,4 @@ def _reply(state: dict[str, Any]) -> _Reply:
     answer, reason = state["answer"], state["stop_reason"]
     if reason != "answered":
         answer = f"[The agent stopped early ({reason}), so this may be incomplete.]\n{answer}"
-    return answer, {key: state[key] for key in ("stop_reason", "steps", "usage")}
+    return answer, {key: state[key] for key in ("stop_reason", "steps", "usage", "sources")}

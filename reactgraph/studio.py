@@ -21,9 +21,9 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from reactgraph import Budget, Prompts, Reflexion, create_agent
 from reactgraph.evaluators import Judge
 from reactgraph.extras import MissingExtraError
+from reactgraph.graphs.compiled import bridge
 from reactgraph.graphs.compiled.agent import Agent
-from reactgraph.graphs.runtime import bridge
-from reactgraph.graphs.runtime.internals import ensure_config
+from reactgraph.graphs.compiled.internals import ensure_config
 from reactgraph.models import choose_model, load_model
 from reactgraph.testing import ScriptedModel
 from reactgraph.tools.catalog import CATALOG, ToolSettings

@@ -51,6 +51,7 @@ def test_the_reference_lists_each_public_name_and_its_parameters(name):
 
 def test_the_reference_has_every_public_module():
     packages = ("graph", "tools", "evaluators", "evals", "models", "testing", "studio", "trace")
+    packages += ("serving",)
     assert set(SECTIONS) == {
         "reactgraph",
         "reactgraph.trace.recording",

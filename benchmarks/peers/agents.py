@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from benchmarks.peers.model import OutOfTimeError, PeerModel
-from reactgraph.graphs.tool_calls.functions import as_tool
+from reactgraph.graphs.toolbox.functions import as_tool
 
 # Gives the answer and the stop reason.
 _Run = Callable[[PeerModel, list[BaseTool], int, str], tuple[Any, str]]

@@ -1,72 +1,112 @@
 """The `StateGraph` in which our nodes run."""
 
+import copy
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
-from langgraph.graph import StateGraph
+from langgraph.graph import END, StateGraph
 from langgraph.prebuilt import ToolCallTransformer
 from typing_extensions import TypedDict
 
 from reactgraph.graphs import routing
 from reactgraph.graphs.compiled.agent import Agent
-from reactgraph.graphs.config import Settings
+from reactgraph.graphs.compiled.internals import SubagentTransformer, node_trace_policy, untraced
+from reactgraph.graphs.compiled.start import start_turn
 from reactgraph.graphs.node import Node
-from reactgraph.graphs.runtime.internals import (
-    RunnableCallable,
-    SubagentTransformer,
-    node_trace_policy,
-)
+from reactgraph.graphs.parts import Parts
+from reactgraph.graphs.providers.info import Model
+from reactgraph.graphs.settings import Settings
 from reactgraph.graphs.structured import StructuredChannel
-from reactgraph.graphs.turns import start_turn
+
+_ROUTES = (routing.after_reason, routing.after_reflect, routing.after_reflexion)
 
 
-class ReActGraph(StateGraph[Any, Any, Any, Any]):
-    """A `StateGraph` that compiles to an agent, with its budgets, approvals, journal and trace.
-
-    Add the nodes of `reactgraph.graph` and your own, and wire them as in any graph.
+class Builder(StateGraph[Any, Any, Any, Any]):
+    """
+    Attributes:
+        wired_by: What wired the whole graph, until a node is added to it.
     """
 
     def __init__(self, settings: Settings, context_schema: type[Any] | None = None) -> None:
         if not isinstance(settings, Settings):
             raise TypeError(f"ReActGraph takes Settings(model, tools), not {settings!r}.")
-        schemas = settings.schemas
+        self.settings, self.parts = settings, Parts(settings, self.prepare_model)
+        self.wired_by: Callable[[Self], object] | None = None
+        schemas = self.parts.schemas
         super().__init__(
             schemas.state, context_schema, input_schema=schemas.input, output_schema=schemas.output
         )
-        self.settings = settings
-        self.channels["structured_response"] = channel = StructuredChannel(Any)
-        channel.format = settings.format
+        if self.parts.format:
+            self.channels["structured_response"] = channel = StructuredChannel(Any)
+            channel.format = self.parts.format
+
+    def prepare_model(self, model: Any) -> Model:
+        """The model to call for the one that the user gave or named."""
+        raise NotImplementedError
 
     def add_node(self, node: Any, action: Any = None, **options: Any) -> Self:
         if isinstance(action or node, Node):  # `configure_trace_policy` keeps payloads private
             options["trace_policy"] = node_trace_policy(options.get("trace_policy"))
-        node, action = (
-            x.using(self.settings) if isinstance(x, Node) else x for x in (node, action)
-        )
+        node, action = (x.using(self.parts) if isinstance(x, Node) else x for x in (node, action))
+        self.wired_by = None
         return super().add_node(node, action, **options)
 
     def add_conditional_edges(
         self, source: str, path: Any, path_map: Any = None, *, traced: bool = True
     ) -> Self:
-        if not traced or getattr(path, "__module__", None) == routing.__name__:
+        if not traced or path in _ROUTES:
             choices = get_type_hints(path).get("return") if path_map is None else None
             path_map = list(get_args(choices)) if get_origin(choices) is Literal else path_map
-            path = _untraced(path, _Routed if traced else self.state_schema)
+            path = untraced(path, _Routed if traced else self.state_schema)
         return super().add_conditional_edges(source, path, path_map)
 
+    def insert_node(self, node: Any, action: Any = None, *, after: str, **options: Any) -> Self:
+        """A copy of this graph in which the new node follows `after`, and takes over its edges."""
+        if after not in self.nodes:
+            raise ValueError(f"There is no node {after!r}. Choose from {', '.join(self.nodes)}.")
+        graph = self._rewired(copy.copy(self))
+        name = list(graph.add_node(node, action, **options).nodes)[-1]
+        graph.edges = {(name if start == after else start, end) for start, end in graph.edges}
+        graph.branches[name] = graph.branches.pop(after, {})
+        return graph.add_edge(after, name)
+
+    def using(self, settings: Settings) -> Self:
+        """The same wiring for other settings."""
+        graph = type(self)(settings, self.context_schema)
+        if self.wired_by:
+            self.wired_by(graph)
+            return graph
+        return self._rewired(graph)
+
+    def _rewired(self, graph: Self) -> Self:
+        """`graph`, with a copy of our nodes and edges."""
+        graph.nodes = {
+            name: replace(spec, runnable=spec.runnable.using(graph.parts))
+            if isinstance(spec.runnable, Node)
+            else spec
+            for name, spec in self.nodes.items()
+        }
+        graph.edges, graph.waiting_edges = set(self.edges), set(self.waiting_edges)
+        graph.branches = defaultdict(dict, {k: dict(v) for k, v in self.branches.items()})
+        graph.schemas, graph.channels = self.schemas | graph.schemas, self.channels | graph.channels
+        return graph
+
     def compile(self, checkpointer: Any = None, **options: Any) -> Agent:
-        settings = self.settings
-        needed = [*settings.middleware.node_names, *["reflexion"] * bool(settings.reflexion)]
+        settings, middleware = self.settings, self.parts.middleware
+        needed = [*middleware.node_names, *["reflexion"] * bool(settings.reflexion)]
         present = {getattr(spec.runnable, "name", None) for spec in self.nodes.values()}
         if missing := [name for name in needed if name not in present]:
             raise ValueError(
                 f"The settings need the nodes {', '.join(missing)}, which this graph lacks. For "
                 "middleware with before or after hooks, start from create_agent(...).builder."
             )
+        self._require_one_cycle()
         name = options.pop("name", None) or settings.name or "reactgraph"
         given = options.pop("transformers", None) or ()
-        own = [each for m in settings.middleware.all for each in m.transformers]
+        own = [each for m in middleware.all for each in m.transformers]
         transformers = (ToolCallTransformer, SubagentTransformer, *own, *given)
         graph: Any = super().compile(
             checkpointer,
@@ -76,24 +116,40 @@ class ReActGraph(StateGraph[Any, Any, Any, Any]):
         )
         self.compiled = False  # so that it can be extended and compiled again
         graph.__class__ = Agent
-        graph.on_input(partial(start_turn, settings))
+        graph.on_input(partial(start_turn, self.parts))
         return graph.with_defaults()  # type: ignore[no-any-return]
+
+    def _require_one_cycle(self) -> None:
+        """Two ways out of a node must not reach our nodes apart, or a tool could run twice."""
+        for source in {start for start, _ in self.edges} | self.branches.keys():
+            ways = {frozenset(self._arrivals(ends, (source,))) for ends in self._exits(source)}
+            if len(ways - {frozenset()}) > 1:
+                raise ValueError(
+                    f"{source!r} leads on in two ways at once, so the cycle would run twice side "
+                    f"by side. To put a node after it, use builder.insert_node(node, "
+                    f"after={source!r})."
+                )
+
+    def _exits(self, source: str) -> list[list[str]]:
+        """Each edge is taken, and one end of each branch."""
+        edges = [[end] for start, end in self.edges if start == source]
+        joins = [[end] for starts, end in self.waiting_edges if source in starts]
+        branches = self.branches.get(source, {}).values()
+        return [*edges, *joins, *(list((each.ends or {}).values()) for each in branches)]
+
+    def _arrivals(self, names: list[str], path: tuple[str, ...]) -> set[tuple[str, int]]:
+        """The first of our nodes on each way from these, with the steps that it takes."""
+        found = set()
+        for name in set(names) & self.nodes.keys() - {END}:
+            if isinstance(self.nodes[name].runnable, Node):
+                is_join = any(end == name and path[-1] in at for at, end in self.waiting_edges)
+                found.add((name, 0 if is_join else len(path)))
+            elif name not in path:
+                found.update(*(self._arrivals(ends, (*path, name)) for ends in self._exits(name)))
+        return found
 
 
 class _Routed(TypedDict):
     """All that our routing reads. LangGraph would apply each update twice to read more."""
 
     turn: Any
-
-
-def _untraced(route: Callable[[Any], str], reads: Any) -> RunnableCallable:
-    """Left to itself, LangGraph would trace each choice and, in async runs, give it a thread."""
-
-    def choose(state: Any) -> str:
-        return route(state)
-
-    async def achoose(state: Any) -> str:
-        return route(state)
-
-    choose.__annotations__["state"] = reads
-    return RunnableCallable(choose, achoose, name=route.__name__, trace=False)

@@ -11,9 +11,9 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 
-from reactgraph.graphs.config import Settings
+from reactgraph.graphs.parts import Parts
 from reactgraph.graphs.providers.info import ModelInfo
-from reactgraph.graphs.tool_calls.toolbox import Entry
+from reactgraph.graphs.toolbox import Entry
 from reactgraph.redaction import Redactor
 
 _DEEPEST = 4
@@ -24,24 +24,23 @@ _MODEL_FIELDS = (
 )
 
 
-def describe(settings: Settings, nodes: list[str]) -> dict[str, Any]:
-    reasoner = settings.reasoner
-    offer = reasoner.offer(reasoner.request([], {}), settings.first_mode)
+def describe(parts: Parts, nodes: list[str]) -> dict[str, Any]:
+    settings, protocol = parts.settings, parts.bound({}, parts.first_mode).protocol({})
     description = {
-        "model": _model(reasoner.info),
-        "judge": _model(settings.judge),
-        "protocol": offer.protocol({}).name,
-        "system_prompt": str(offer.protocol({}).system.text),
+        "model": _model(parts.model),
+        "judge": _model(parts.judge),
+        "protocol": protocol.name,
+        "system_prompt": str(protocol.system.text),
         "prompts": settings.prompts.templates(),
-        "tools": [_tool(entry) for entry in settings.toolbox.tools.values()],
+        "tools": [_tool(entry) for entry in parts.toolbox.tools.values()],
         "nodes": nodes,
-        "strategy": _data(settings.strategy),
+        "strategy": _data(parts.strategy),
         "budget": _data(settings.budget),
         "reflexion": _data(settings.reflexion),
-        "middleware": [_data(each) for each in settings.middleware.all],
-        "response_format": settings.format.json_schema if settings.format else None,
+        "middleware": [_data(each) for each in parts.middleware.all],
+        "response_format": parts.format.json_schema if parts.format else None,
     }
-    redacted: dict[str, Any] = Redactor(settings.secret_holders).data(description)
+    redacted: dict[str, Any] = Redactor(parts.secret_holders).data(description)
     return redacted
 
 
@@ -92,7 +91,7 @@ def _own_fields(tool: BaseTool) -> dict[str, Any]:
 def _source(code: Any) -> str:
     code = inspect.unwrap(getattr(code, "func", code))
     name = f"{getattr(code, '__qualname__', type(code).__qualname__)}"
-    if getattr(code, "__module__", "").startswith(("reactgraph.", "langchain")):
+    if (getattr(code, "__module__", None) or "").startswith(("reactgraph.", "langchain")):
         return name  # a library's code is not the user's change
     try:
         return inspect.getsource(code)

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
-from reactgraph.graphs.runtime import bridge, internals
+from reactgraph.graphs.compiled import bridge, internals
 
 
 def remembering(graph: internals.CompiledGraph, config: RunnableConfig) -> RunnableConfig:
@@ -15,7 +15,7 @@ def remembering(graph: internals.CompiledGraph, config: RunnableConfig) -> Runna
     saver = graph.saver_for(internals.ensure_config(config))
     if not isinstance(saver, BaseCheckpointSaver):
         return config
-    settings = {**config.get("configurable", {}), **internals.using_saver(_Remembering(saver))}
+    settings = {**config.get("configurable", {}), internals.SAVER: _Remembering(saver)}
     return {**config, "configurable": settings}
 
 

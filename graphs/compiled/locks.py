@@ -4,35 +4,42 @@ The locks are those of the operating system or the database, so a dead process h
 """
 
 import asyncio
+import copy
 import hashlib
 import os
-import threading
+import sqlite3
+import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial, update_wrapper
 from pathlib import Path
 from typing import Any
 
+import aiosqlite
 import filelock
 
-from reactgraph.graphs.runtime import bridge
-from reactgraph.graphs.runtime.invocation import Invocation
+from reactgraph.graphs import journal
+from reactgraph.graphs.compiled import bridge
+from reactgraph.graphs.runtime import Run
 
-Release = Callable[[], None]
+# How to release a lock; and, if it can be lost, how to see that it is still held.
+Lock = tuple[Callable[[], None], Callable[[], bool] | None]
+TryLock = Callable[[int], Lock | None]
 
 # Long enough for a run that is only winding down.
 _PATIENCE_SECONDS = 2
 _BRIEF_SECONDS = 0.2
 _POLL_SECONDS = 0.02
 
-_holders: dict[tuple[object, int], Invocation] = {}
-_databases: dict[str, "_AdvisoryLocks"] = {}
+_holders: dict[tuple[object, int], Run] = {}
+_databases: dict[str, Any] = {}
 
 
 def _forget_the_parents() -> None:
     _holders.clear()
-    _databases.clear()
+    while _databases:
+        _databases.popitem()[1].disown()
 
 
 if hasattr(os, "register_at_fork"):
@@ -40,46 +47,64 @@ if hasattr(os, "register_at_fork"):
 
 
 class ThreadBusyError(RuntimeError):
-    """Another run is at work on this thread. Nothing was saved, so try again when it has ended."""
+    """Another run is at work on this thread, or may be. Try again when it has ended."""
 
 
-async def lock_thread(
-    saver: Any, thread_id: str, namespace: str, invocation: Invocation, *, may_wait: bool
-) -> None:
-    """`may_wait` is false for an answer that names no pause, as it could meet a later one."""
-    digest = hashlib.sha256(f"{thread_id}\0{namespace}".encode(errors="replace")).digest()
-    number = int.from_bytes(digest[:8], signed=True)
+async def lock_thread(saver: Any, thread: tuple[str, str], run: Run, *, may_wait: bool) -> Any:
+    """The saver for the run to use. `thread` is an id and a namespace.
+
+    `may_wait` is false for an answer that names no pause, as it could meet a later one.
+    """
+    digest = hashlib.sha256("\0".join(thread).encode(errors="replace")).digest()
     database, try_lock = await _database_of(saver)
-    key, began = (database, number), time.monotonic()
+    key, began = (database, int.from_bytes(digest[:8], signed=True)), time.monotonic()
     while True:
-        holder = _holders.setdefault(key, invocation)
-        if holder is invocation:
-            invocation.release = partial(_release, key, None)
-            if try_lock is None or await bridge.call(
-                partial(_take, try_lock, key, invocation), None
-            ):
-                return
-            invocation.release = None
+        holder = _holders.setdefault(key, run)
+        if holder is run:
+            run.release = partial(_release, key, None)
+            if try_lock is None or await bridge.call(partial(_take, try_lock, key, run), None):
+                return _guarded(saver, run.require_lock) if run.require_lock else saver
+            run.release = None
             del _holders[key]
         elif holder.running_tools and (may_wait or holder.is_stopped):
             began = time.monotonic()  # its result is worth waiting for, and has a time limit
         if time.monotonic() - began > (_PATIENCE_SECONDS if may_wait else _BRIEF_SECONDS):
             raise ThreadBusyError(
-                f"Another run is at work on thread {thread_id!r}. Try again when it has ended."
+                f"Another run is at work on thread {thread[0]!r}. Try again when it has ended."
             )
         await bridge.sleep(_POLL_SECONDS)
 
 
-def _take(try_lock: Callable[[int], Release | None], key: Any, invocation: Invocation) -> bool:
-    if (unlock := try_lock(key[1])) is None:
+@contextmanager
+def holding(saver: Any, thread_id: object) -> Iterator[None]:
+    """Keep every run off a thread, as to delete it. Raises `ThreadBusyError` if one is on it."""
+    run = Run()
+    try:
+        bridge.run_sync(lock_thread(saver, (str(thread_id), ""), run, may_wait=False))
+        yield
+    finally:
+        run.stop()
+
+
+def _take(try_lock: TryLock, key: Any, run: Run) -> bool:
+    if (lock := try_lock(key[1])) is None:
         return False
-    if not invocation.keep_until_stopped(partial(_release, key, unlock)):
+    unlock, is_held = lock
+    if not run.keep_until_stopped(partial(_release, key, unlock)):
         unlock()  # the run was cancelled meanwhile
-    invocation.is_exclusive = True
+    run.is_exclusive, run.require_lock = True, partial(_require, is_held) if is_held else None
     return True
 
 
-def _release(key: Any, unlock: Release | None) -> None:
+def _require(is_held: Callable[[], bool]) -> None:
+    if not is_held():
+        raise ThreadBusyError(
+            "This run lost its connection to the database, and with it the thread's lock, so "
+            "another may have taken over. It saved and did nothing more. Resume the thread."
+        )
+
+
+def _release(key: Any, unlock: Callable[[], None] | None) -> None:
     try:
         if unlock:
             unlock()
@@ -87,41 +112,62 @@ def _release(key: Any, unlock: Release | None) -> None:
         _holders.pop(key, None)
 
 
-async def _database_of(saver: Any) -> tuple[object, Callable[[int], Release | None] | None]:
+def _guarded(saver: Any, require_lock: Callable[[], None]) -> Any:
+    """A copy that saves only under the lock. A tool's result is worth keeping even without it."""
+
+    def is_result(args: Any) -> bool:
+        return isinstance(args[1], list) and all(each[0] == journal.CHANNEL for each in args[1])
+
+    def checked(save: Any, *args: Any, **kwargs: Any) -> Any:
+        if not is_result(args):
+            require_lock()
+        return save(*args, **kwargs)
+
+    async def achecked(save: Any, *args: Any, **kwargs: Any) -> Any:
+        if not is_result(args):
+            await bridge.run_async(bridge.call(require_lock, None))
+        return await save(*args, **kwargs)
+
+    guarded = copy.copy(saver)
+    for name in ("put", "put_writes"):
+        setattr(guarded, name, _like(getattr(saver, name), checked))
+        setattr(guarded, f"a{name}", _like(getattr(saver, f"a{name}"), achecked))
+    return guarded
+
+
+def _like(save: Any, wrapper: Any) -> Any:
+    return update_wrapper(partial(wrapper, save), save)  # LangGraph reads the signature
+
+
+async def _database_of(saver: Any) -> tuple[object, TryLock | None]:
     """What names the saver's storage, and how to lock a thread there against other processes."""
     connection = getattr(saver, "conn", None)
-    package = next(
-        (n for k in type(connection).__mro__ if (n := k.__module__.split(".")[0]) in _PACKAGES), ""
-    )
-    if package in ("sqlite3", "aiosqlite"):
-        if path := await _sqlite_path(saver, package):
+    if isinstance(connection, sqlite3.Connection | aiosqlite.Connection):
+        if path := await _sqlite_path(saver):
             return path, partial(_lock_file, path)
-    elif package and (settings := _postgres_settings(connection)):
+    elif settings := _postgres_settings(connection):
+        from reactgraph.graphs.compiled.postgres import AdvisoryLocks  # psycopg is optional
+
         name = repr(settings)
-        return name, _databases.setdefault(name, _AdvisoryLocks(*settings)).try_lock
+        return name, _databases.setdefault(name, AdvisoryLocks(*settings)).try_lock
     # LangGraph copies a saver, and the copies share their storage.
     return id(getattr(saver, "storage", connection or saver)), None
 
 
-_PACKAGES = ("sqlite3", "aiosqlite", "psycopg", "psycopg_pool")
+async def _sqlite_path(saver: Any) -> str:
+    async def ask() -> str:
+        await saver.setup()
+        return str(next(iter(await saver.conn.execute_fetchall("PRAGMA database_list")))[2])
 
-
-async def _sqlite_path(saver: Any, package: str) -> str:
-    query = "PRAGMA database_list"
-    if package == "sqlite3":
+    if isinstance(saver.conn, sqlite3.Connection):
         with saver.lock:
-            return str(saver.conn.execute(query).fetchone()[2])
+            return str(saver.conn.execute("PRAGMA database_list").fetchone()[2])
     if bridge.is_sync():  # the connection belongs to a loop in another thread
-        return str(asyncio.run_coroutine_threadsafe(_async_path(saver), saver.loop).result())
-    return await _async_path(saver)
+        return asyncio.run_coroutine_threadsafe(ask(), saver.loop).result()
+    return await ask()
 
 
-async def _async_path(saver: Any) -> str:
-    await saver.setup()
-    return str(next(iter(await saver.conn.execute_fetchall("PRAGMA database_list")))[2])
-
-
-def _lock_file(database: str, number: int) -> Release | None:
+def _lock_file(database: str, number: int) -> Lock | None:
     path = Path(f"{database}-{number & (2**64 - 1):016x}.lock")
     lock = filelock.FileLock(path, thread_local=False)
     try:
@@ -134,55 +180,16 @@ def _lock_file(database: str, number: int) -> Release | None:
             path.unlink()
         lock.release()
 
-    return unlock
+    return unlock, None
 
 
 def _postgres_settings(connection: Any) -> tuple[str, dict[str, Any]] | None:
-    if hasattr(connection, "info"):
+    psycopg, pools = sys.modules.get("psycopg"), sys.modules.get("psycopg_pool")
+    if psycopg and isinstance(connection, psycopg.BaseConnection):
         return connection.info.dsn, {"password": connection.info.password}
+    if not (pools and isinstance(connection, pools.ConnectionPool | pools.AsyncConnectionPool)):
+        return None
     address, options = connection.conninfo, connection.kwargs or {}
     if callable(address) or callable(options):
         return None
     return address, {k: v for k, v in options.items() if isinstance(v, str) or k == "port"}
-
-
-class _AdvisoryLocks:
-    """PostgreSQL's locks for all threads of one database, on one connection of our own.
-
-    It stays inside a transaction, so that a pooler keeps it on one session.
-    """
-
-    def __init__(self, address: str, options: dict[str, Any]) -> None:
-        self._address, self._options = address, options
-        self._connection: Any = None
-        self._held = 0
-        self._guard = threading.Lock()
-
-    def try_lock(self, number: int) -> Release | None:
-        import psycopg
-
-        with self._guard:
-            if self._connection is None or self._connection.closed:
-                self._connection = psycopg.connect(self._address, **self._options)
-            self._held += 1
-        is_taken = False
-        try:
-            query = "SELECT pg_try_advisory_lock(%s)"
-            is_taken = self._connection.execute(query, [number], prepare=False).fetchone()[0]
-        finally:
-            if not is_taken:
-                self._unlock(None)
-        return partial(self._unlock, number) if is_taken else None
-
-    def _unlock(self, number: int | None) -> None:
-        import psycopg
-
-        with self._guard:
-            self._held -= 1
-            with suppress(psycopg.Error):  # a lost connection holds no lock
-                if number is not None:
-                    self._connection.execute(
-                        "SELECT pg_advisory_unlock(%s)", [number], prepare=False
-                    )
-            if not self._held:
-                self._connection.close()

@@ -1,11 +1,13 @@
 """What a caller sees of a run: steps with their texts, and each pause as an event."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import signal
+import threading
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from langgraph.config import get_stream_writer
 
-from reactgraph.graphs.runtime.invocation import Invocation
+from reactgraph.graphs.runtime import Run
 from reactgraph.graphs.state import plain
 from reactgraph.graphs.steps import resolve, resolve_one
 from reactgraph.prompts import Prompts
@@ -14,9 +16,14 @@ _INTERRUPT = "__interrupt__"
 
 
 def with_texts(state: Any, prompts: Prompts) -> Any:
-    if not isinstance(state, dict) or "messages" not in state or not state.get("steps"):
+    """The state with each observation's text, and with `sources` unless it has its own."""
+    if not isinstance(state, dict) or "messages" not in state or "steps" not in state:
         return state
-    return {**state, "steps": resolve(state["steps"], state["messages"], prompts)}
+    steps = resolve(state["steps"], state["messages"], prompts)
+    sources: Any = next(
+        (s.get("sources", []) for s in reversed(steps) if s["type"] == "answer"), []
+    )
+    return {**state, "steps": steps, "sources": state.get("sources", sources)}
 
 
 class Output:
@@ -30,16 +37,15 @@ class Output:
 
     def __init__(
         self,
-        invocation: Invocation,
+        run: Run,
         prompts: Prompts,
         modes: str | Sequence[str],
-        kwargs: Mapping[str, Any],
         *,
         is_nested: bool,
         tells_host: bool,
         resolves: bool,
     ) -> None:
-        self._invocation, self._prompts = invocation, prompts
+        self._run, self._prompts, kwargs = run, prompts, run.options
         self._modes = [modes] if isinstance(modes, str) else list(modes)
         self._names_mode = isinstance(modes, list)
         self._is_v2, self._names_graph = kwargs.get("version") == "v2", kwargs.get("subgraphs")
@@ -99,9 +105,36 @@ class Output:
     def _update(self, update: Any) -> Any:
         if not isinstance(update, dict) or not isinstance(update.get("steps"), list):
             return update
-        results = self._invocation.results
+        results = self._run.results
         steps = [
             resolve_one(step, results, self._prompts) if step.get("message") in results else step
             for step in update["steps"]
         ]
         return {**update, "steps": steps}
+
+
+def heeding_ctrl_c(run: Run, chunks: Iterator[Any]) -> Iterator[Any]:
+    """For a live stream LangGraph runs each node in a thread, and waits for it before it lets
+    Ctrl-C out. So the node is told first."""
+    is_main = threading.current_thread() is threading.main_thread()
+    usual = signal.getsignal(signal.SIGINT)
+    if not (is_main and callable(usual)):
+        yield from chunks
+        return
+
+    def stop(number: int, frame: Any) -> None:
+        try:
+            usual(number, frame)
+        except BaseException:
+            run.is_stopped = True
+            raise
+
+    while True:
+        before = signal.signal(signal.SIGINT, stop)
+        try:
+            chunk = next(chunks)
+        except StopIteration:
+            return
+        finally:
+            signal.signal(signal.SIGINT, before)
+        yield chunk

@@ -18,9 +18,9 @@ from langchain.agents.middleware import (
 from langchain_core.messages import AIMessage
 from langgraph.types import Command
 
+from reactgraph.graphs.compiled import bridge
+from reactgraph.graphs.compiled.internals import tools_covered_by
 from reactgraph.graphs.middleware.pii import PersonalData
-from reactgraph.graphs.runtime import bridge
-from reactgraph.graphs.runtime.internals import tools_covered_by
 
 Middleware = AgentMiddleware[Any, Any, Any]
 Handler = Callable[[Any], Coroutine[Any, Any, Any]]
@@ -36,13 +36,11 @@ class MiddlewareStack:
     """
     Attributes:
         hooks: For each hook, the middleware that has it, in the order given.
-        summarises, retries_model: The user's middleware does what we otherwise would.
+        retries_model: The user's middleware does what we otherwise would.
         guarded: The tools that a person must approve.
     """
 
     def __init__(self, middleware: Iterable[Middleware]) -> None:
-        if isinstance(middleware, AgentMiddleware):
-            raise TypeError("middleware must be a list, even of one middleware.")
         self.all = tuple(middleware)
         for each in self.all:
             if not isinstance(each, AgentMiddleware):
@@ -57,10 +55,6 @@ class MiddlewareStack:
         self.node_names = [f"{m.name}.{hook}" for hook in NODE_HOOKS for m in self.hooks[hook]]
         self.tools = [tool for each in self.all for tool in getattr(each, "tools", ())]
         self.personal_data = PersonalData(self.all)
-        # By name, because deepagents has a class of its own.
-        self.summarises = any(
-            "Summarization" in kind.__name__ for each in self.all for kind in type(each).__mro__
-        )
         self.retries_model = any(isinstance(each, ModelRetryMiddleware) for each in self.all)
         self.guarded = {
             name

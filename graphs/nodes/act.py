@@ -1,92 +1,72 @@
 """Get approvals, then run the calls side by side, each at most once."""
 
-from functools import partial
+from typing import Any
 
-from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.messages import BaseMessage
 
-from reactgraph.graphs.budget import OutOfBudget
-from reactgraph.graphs.messages import add_tags, last_cycle, question_of, result_id
-from reactgraph.graphs.model.transcript import transcript
-from reactgraph.graphs.node import Runtime, Update, node
-from reactgraph.graphs.protocols.base import compact_json
-from reactgraph.graphs.protocols.step import Call
-from reactgraph.graphs.runtime import bridge
-from reactgraph.graphs.state import State
-from reactgraph.graphs.tokens import estimate_text
-from reactgraph.graphs.tool_calls.commands import commands_of
-from reactgraph.graphs.tool_calls.jobs import MOST_CALLS_AT_ONCE, run_jobs
-from reactgraph.graphs.tool_calls.journal import Journal
-from reactgraph.graphs.tool_calls.plan import make_plan
-from reactgraph.graphs.tool_calls.results import Result, as_message, outcome_of, result_of
-from reactgraph.graphs.tool_calls.running import Workbench
+from reactgraph.graphs.compiled.internals import namespace_of, saver_of
+from reactgraph.graphs.engine.tools.commands import commands_of
+from reactgraph.graphs.engine.tools.jobs import run_jobs
+from reactgraph.graphs.engine.tools.plan import make_plan
+from reactgraph.graphs.engine.tools.repeats import is_uncertain, reused
+from reactgraph.graphs.engine.tools.results import as_message, outcome_of
+from reactgraph.graphs.engine.tools.simulation import simulate
+from reactgraph.graphs.journal import Journal
+from reactgraph.graphs.messages import add_tags, last_cycle, result_id
+from reactgraph.graphs.node import node
+from reactgraph.graphs.runtime import Runtime
+from reactgraph.graphs.state import State, Update
 from reactgraph.prompts import CANCELLED_CALL
 
 
 @node
 async def act(state: State, runtime: Runtime) -> Update:
     """Add a result to `messages` for each call of the last reply that has none."""
-    settings, turn = runtime.settings, state["turn"]
-    reply, answered = last_cycle(state["messages"])
+    turn, (reply, answered) = state["turn"], last_cycle(state["messages"])
     if reply is None:
         return {}
-    calls = [call for call in reply.tool_calls if _is_open(call, answered, state)]
-    journal = await Journal.open(runtime, turn["journal_at"])
-    bench = Workbench(runtime, state, settings.toolbox, settings.middleware, journal)
-    plan = await make_plan(bench, reply, calls)
-    results = await run_jobs(bench, plan.jobs)
+    # A hook may have answered a call. A message sent along with its approval has not.
+    calls = [
+        call
+        for call in reply.tool_calls
+        if (given := answered.get(str(call["id"]))) is None
+        or (given.content == CANCELLED_CALL and turn["journal_at"])
+    ]
+    if saver_of(runtime.config):
+        runtime.journal = await _open_journal(runtime, turn["journal_at"])
+    plan = await make_plan(runtime, state, reply, calls)
+    results = plan.settled | await run_jobs(runtime, state, plan.jobs)
     if plan.simulated:
-        results |= await _simulate_all(state, runtime, plan.simulated)
-    results = plan.with_twins(bench, results)
+        results |= await simulate(runtime, state, plan.simulated)
+    for twin, first in plan.twins.items():
+        result = results[plan.twins.get(first, first)]
+        text = as_message(result, "", first, runtime.prompts).text
+        results[twin] = reused(runtime, result, text, "reused")
 
-    messages = []
+    messages: list[BaseMessage] = []
+    commands: list[dict[str, Any]] = []
+    outcomes, has_doubts = dict(turn["outcomes"]), turn["has_doubts"]
     for call in calls:
-        result = results[str(call["id"])]
-        messages.append(
-            message := as_message(result, call["name"], str(call["id"]), runtime.prompts)
-        )
-        message.id = result_id(call, reply)
-        if "simulated" in result:
-            add_tags(message, simulated=True)
-    ordered = {str(call["id"]): results[str(call["id"])] for call in calls}
-    outcomes = {call_id: outcome_of(result) for call_id, result in ordered.items()}
+        result = results[call_id := str(call["id"])]
+        messages.append(message := as_message(result, call["name"], call_id, runtime.prompts))
+        message.id, outcomes[call_id] = result_id(call, reply), outcome_of(result)
+        commands += result.get("commands", ())
+        # A message has a status of its own. Any more is saved with it, as steps last one turn.
+        outcome = {key: value for key, value in outcomes[call_id].items() if key != "seconds"}
+        if outcome not in ({"status": "ok"}, {"status": "error"}):
+            add_tags(message, outcome=outcome)
+            has_doubts = has_doubts or is_uncertain(outcome)
     return {
         "messages": messages,
-        "turn": {"outcomes": turn["outcomes"] | outcomes},
-        "commands": commands_of(runtime, reply, messages, ordered.values(), settings.schemas.keys),
+        "turn": {"outcomes": outcomes, "has_doubts": has_doubts},
+        "commands": commands_of(runtime, reply, messages, commands) if commands else [],
     }
 
 
-def _is_open(call: ToolCall, answered: dict[str, ToolMessage], state: State) -> bool:
-    """A hook may have answered a call. A message sent along with its approval has not."""
-    result = answered.get(str(call["id"]))
-    return result is None or (
-        result.content == CANCELLED_CALL and bool(state["turn"]["journal_at"])
-    )
-
-
-async def _simulate_all(state: State, runtime: Runtime, calls: list[Call]) -> dict[str, Result]:
-    steps = [step for step in runtime.trace(state) if step["attempt"] == runtime.attempt]
-    work = {
-        "question": question_of(state["messages"]),
-        "attempt": transcript(steps, runtime.prompts),
-    }
-
-    async def simulate(call: Call) -> tuple[str, Result]:
-        description = runtime.settings.toolbox.tools[call.name].spec.description
-        prompt = runtime.fill(
-            "simulate",
-            name=call.name,
-            description=description,
-            args=compact_json(call.args),
-            **work,
-        )
-        try:
-            runtime.meter.require(estimate_text(prompt), calls=len(calls))  # they run side by side
-            text = await runtime.settings.reasoner.ask(runtime, state, "simulation", prompt)
-            result = result_of(runtime, "ok", text)
-        except OutOfBudget as error:
-            result = Result(status="error", text=runtime.fill(f"reason_{error.reason}"))
-        return str(call.id), {**result, "simulated": True}
-
-    at_once = runtime.config.get("max_concurrency") or MOST_CALLS_AT_ONCE
-    return dict(await bridge.together([partial(simulate, call) for call in calls], at_once=at_once))
+async def _open_journal(runtime: Runtime, decided_at: str | None) -> Journal:
+    run, info = runtime.run, runtime.graph.execution_info
+    checkpoint_id = decided_at or (info.checkpoint_id if info else None)
+    journal = Journal(runtime.config, namespace_of(runtime.config), checkpoint_id)
+    # Calls that this run has only just decided, alone on the thread, can have no entries.
+    is_new, run.decided_at = run.trusts_journal and decided_at == run.decided_at, ""
+    return journal if is_new else await journal.load()

@@ -8,23 +8,28 @@ from langchain_core.messages import AIMessage
 from langgraph.errors import GraphBubbleUp
 
 from reactgraph.graphs.budget import OutOfBudget
+from reactgraph.graphs.engine.model.drafts import Draft
+from reactgraph.graphs.engine.model.fitting import affordable_prompt
+from reactgraph.graphs.engine.model.reply import answer_in, record_thoughts
+from reactgraph.graphs.engine.model.step import Exchange, next_step
+from reactgraph.graphs.engine.model.transcript import findings
 from reactgraph.graphs.messages import (
     add_tags,
     answer_of,
     last_reply,
     note,
     question_index,
+    question_of,
     tags_of,
 )
-from reactgraph.graphs.model.drafts import Draft
-from reactgraph.graphs.model.replies import record_thoughts
-from reactgraph.graphs.model.step import affordable_prompt, next_step
-from reactgraph.graphs.model.transcript import findings
-from reactgraph.graphs.node import Runtime, Update, applied, merged, node
+from reactgraph.graphs.node import applied, merged, node
 from reactgraph.graphs.providers.endings import refusal
 from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.graphs.reflexion.judging import best_answer
-from reactgraph.graphs.state import STOP_REASONS, State
+from reactgraph.graphs.runtime import Runtime
+from reactgraph.graphs.state import STOP_REASONS, State, Update
+from reactgraph.graphs.steps import StepDetails
+from reactgraph.grounding.sources import sources_of
 
 
 @node
@@ -38,10 +43,13 @@ async def finish(state: State, runtime: Runtime) -> Update:
         update = merged(update, _refusal(state, runtime))
     elif status not in ("answered", "halted"):
         update = merged(update, await _last_resort(state, runtime))
-    hooks = runtime.settings.middleware.hooks
+    hooks = runtime.parts.middleware.hooks
     if hooks["after_model"] or hooks["after_agent"]:  # they may yet change the answer
         return update
-    return merged(update, publish(applied(state, update), runtime))
+    ending = publish(applied(state, update) if status != "answered" else state, runtime)
+    if again := ending.get("messages"):  # with its tag
+        update["messages"] = [m for m in update.get("messages", ()) if m.id != again[0].id]
+    return merged(update, ending)
 
 
 def publish(state: State, runtime: Runtime) -> Update:
@@ -50,11 +58,17 @@ def publish(state: State, runtime: Runtime) -> Update:
     own = messages[question_index(messages) + 1 :] if reason == "halted" else messages
     answer = answer_of(own) or _account(state, runtime)
     answer = answer.replace("\0", "")  # PostgreSQL cannot store it
-    Draft(runtime, state["turn"]["drafted"]).become(answer)
-    runtime.record(
-        "answer", text=answer, stop_reason=reason, seconds=round(runtime.meter.seconds, 3)
-    )
-    return {"answer": answer, "stop_reason": reason}
+    if runtime.run.wants_drafts:
+        Draft(runtime, state["turn"]["drafted"]).become(answer)
+    details = StepDetails(text=answer, stop_reason=reason, seconds=round(runtime.meter.seconds, 3))
+    if sources := sources_of(answer, runtime.trace(state), question_of(messages)):
+        details["sources"] = sources
+    runtime.record("answer", **details)
+    update: Update = {"answer": answer, "stop_reason": reason}
+    if reason != "answered" and messages:  # steps last one turn, and its ending must outlast them
+        add_tags(last := messages[-1].model_copy(), stop_reason=reason)
+        update["messages"] = [last]
+    return update
 
 
 def _refusal(state: State, runtime: Runtime) -> Update:
@@ -70,9 +84,9 @@ async def _last_resort(state: State, runtime: Runtime) -> Update:
     """The best answer that there is; else the model's closing answer; else what was found."""
     if (best := best_answer(state["steps"])) is not None:
         update: Update = {"messages": [_own_answer(state, best)]}
-        if runtime.settings.format:
+        if runtime.parts.format:
             with suppress(ValueError):
-                update["structured_response"] = runtime.settings.format.saved(json.loads(best))
+                update["structured_response"] = runtime.parts.format.saved(json.loads(best))
         return update
     last = state["messages"][-1:]
     if runtime.settings.reflexion and last and last[0].type == "ai" and state["steps"]:
@@ -84,26 +98,26 @@ async def _last_resort(state: State, runtime: Runtime) -> Update:
 
 
 async def _closing_answer(state: State, runtime: Runtime) -> Update:
-    meter, reasoner, status = runtime.meter, runtime.settings.reasoner, state["turn"]["status"]
+    meter, status = runtime.meter, state["turn"]["status"]
     if meter.shortfall(0) or not meter.usage["model_calls"] or status == "context_window":
         return {}
     closing = note("closing", runtime.fill("closing", reason=runtime.fill(f"reason_{status}")))
     update: Update = {"messages": [closing], "turn": {"drafted": 0}}
     state = applied(state, {"messages": [closing]})
     try:
-        prompt = affordable_prompt(runtime, reasoner, state)
-        reply = await next_step(runtime, reasoner, state, "closing", prompt=prompt)
+        exchange = Exchange(affordable_prompt(runtime, state), "closing")
+        reply = await next_step(runtime, state, exchange)
     except OutOfBudget:
         return update
     except Exception as error:  # the findings are worth more than the exception, unless a guard's
-        is_a_guards = reasoner.is_wrapped and not isinstance(error, ProviderError)
+        is_a_guards = runtime.parts.is_wrapped and not isinstance(error, ProviderError)
         if is_a_guards or isinstance(error, GraphBubbleUp):
             raise
         runtime.record("notice", text=f"The closing call failed. {error}")
         return update
-    if (last := last_reply(reply.messages)) is not None:
+    if (last := last_reply(reply["messages"])) is not None:
         record_thoughts(runtime, last)
-    return merged(update, reply.update()) if reply.answer else update
+    return merged(update, reply) if answer_in(reply["messages"]) else update
 
 
 def _account(state: State, runtime: Runtime) -> str:

@@ -1,14 +1,17 @@
 """One model turn, read as actions, an answer or a format error."""
 
+from typing import Any
+
 from langchain_core.messages import AIMessage
 
 from reactgraph.graphs.budget import OutOfBudget
+from reactgraph.graphs.engine.model.reply import record_thoughts
+from reactgraph.graphs.engine.model.step import next_step
 from reactgraph.graphs.messages import last_cycle, question_of, tags_of
-from reactgraph.graphs.model.replies import record_thoughts
-from reactgraph.graphs.model.step import Reply, next_step
-from reactgraph.graphs.node import Runtime, Update, applied, merged, node
+from reactgraph.graphs.node import applied, merged, node
 from reactgraph.graphs.reflexion.lessons import recall, user_of
-from reactgraph.graphs.state import State, Status
+from reactgraph.graphs.runtime import Runtime
+from reactgraph.graphs.state import State, Status, TurnUpdate, Update
 from reactgraph.graphs.strategies.modes import record_choice, switch_mode
 from reactgraph.graphs.strategies.sampling import vote
 
@@ -17,22 +20,26 @@ from reactgraph.graphs.strategies.sampling import vote
 async def reason(state: State, runtime: Runtime) -> Update:
     """Ask the model for its next step."""
     turn, settings = state["turn"], runtime.settings
-    if runtime.meter.is_last_iteration(turn["iteration"]):  # sent back here past `reflect`
+    if turn["iteration"] >= runtime.meter.budget.max_iterations:  # sent back here past `reflect`
         return {"turn": {"status": "max_iterations"}}
     update = await _lessons(state, runtime) if settings.reflexion else {}
     runtime.iteration += 1
     try:
-        reply, switch = await _think(applied(state, update) if update else state, runtime)
+        think = _sample if turn["mode"] == "cot-sc" else next_step
+        reply = await think(runtime, applied(state, update) if update else state)
     except OutOfBudget as error:
-        stop = {"status": error.reason, "iteration": runtime.iteration, "drafted": 0}
+        stop: TurnUpdate = {"status": error.reason, "iteration": runtime.iteration, "drafted": 0}
         return merged(update, {"turn": stop})
-    progress = {"status": "reasoning", "iteration": runtime.iteration}
-    update = merged(update, switch, reply.update(), {"turn": progress})
+    update = merged(
+        update, reply, {"turn": {"status": "reasoning", "iteration": runtime.iteration}}
+    )
     if info := runtime.graph.execution_info:
-        update["turn"]["journal_at"] = runtime.invocation.decided_at = info.checkpoint_id
-    if settings.middleware.hooks["after_model"]:  # they may change the reply, so it is read later
+        update["turn"]["journal_at"] = runtime.run.decided_at = info.checkpoint_id
+    if runtime.parts.middleware.hooks[
+        "after_model"
+    ]:  # they may change the reply, so it is read later
         return update
-    return merged(update, read_reply({**state, "messages": update["messages"]}, runtime))
+    return merged(update, read_reply({**state, "messages": update["messages"]}, runtime))  # type: ignore[typeddict-item]
 
 
 async def _lessons(state: State, runtime: Runtime) -> Update:
@@ -43,18 +50,16 @@ async def _lessons(state: State, runtime: Runtime) -> Update:
     return {"messages": lessons, "turn": {"user": user}}
 
 
-async def _think(state: State, runtime: Runtime) -> tuple[Reply, Update]:
-    """The reply, and the change of mode that led to it."""
-    reasoner, strategy = runtime.settings.reasoner, runtime.settings.strategy
-    if state["turn"]["mode"] != "cot-sc":
-        return await next_step(runtime, reasoner, state), {}
-    reply, votes, samples = await vote(runtime, reasoner, state, strategy.samples)
+async def _sample(runtime: Runtime, state: State) -> Update:
+    """The reply that most samples agree on, or after a weak vote the first step of ReAct."""
+    strategy = runtime.parts.strategy
+    reply, votes, samples = await vote(runtime, state, strategy.samples)
     if strategy.name != "cot-sc-react" or votes >= samples / 2:
-        return reply, {}
+        return reply
     why = f"The majority was only {votes} of {samples}."
-    switch = {"turn": switch_mode(runtime, state, "react", why)}
+    switch: Update = {"turn": switch_mode(runtime, state, "react", why)}
     runtime.iteration = 1
-    return await next_step(runtime, reasoner, applied(state, switch)), switch
+    return merged(switch, await next_step(runtime, applied(state, switch)))
 
 
 def read_reply(state: State, runtime: Runtime) -> Update:
@@ -62,14 +67,14 @@ def read_reply(state: State, runtime: Runtime) -> Update:
     reply, results = last_cycle(state["messages"])
     if reply is None:
         return {"turn": {"status": "halted"}}
-    settings, tags, status = runtime.settings, tags_of(reply), _status(reply, set(results))
-    if settings.strategy.name == "auto" and status in ("acting", "answered"):
+    tags, status = tags_of(reply), _status(reply, set(results))
+    if runtime.parts.strategy.name == "auto" and status in ("acting", "answered"):
         choice = "react" if status == "acting" else "cot" if "thought" in tags else "direct"
-        record_choice(runtime, state, choice, is_checked=settings.reflexion is not None)
+        record_choice(runtime, state, choice, is_checked=runtime.settings.reflexion is not None)
     record_thoughts(runtime, reply)
     for call in reply.tool_calls:
-        entry = settings.toolbox.tools.get(call["name"])
-        flags = {"simulated": True} if entry and entry.simulated else {}
+        entry = runtime.parts.toolbox.tools.get(call["name"])
+        flags: Any = {"simulated": True} if entry and entry.simulated else {}
         if call["id"] != tags.get("answer_call"):
             runtime.record("action", id=call["id"], name=call["name"], args=call["args"], **flags)
     if "problem" in tags:

@@ -1,66 +1,118 @@
 """Judge progress inside an attempt: go on, nudge or stop."""
 
-from reactgraph.graphs.messages import last_cycle, note, tags_of
-from reactgraph.graphs.node import Runtime, Update, node_before_hooks
-from reactgraph.graphs.stall import NUDGE_AT, STOP_AT, repeats
-from reactgraph.graphs.state import STALLED, State, StopReason
+import zlib
+from collections.abc import Mapping, Sequence
+
+from langchain_core.messages import AIMessage, ToolMessage
+
+from reactgraph.graphs.engine.model.prompt import read_log, tokens_since
+from reactgraph.graphs.messages import last_cycle, note, tags_of, text_of
+from reactgraph.graphs.node import node_before_hooks
+from reactgraph.graphs.runtime import Runtime
+from reactgraph.graphs.state import STALLED, State, StopReason, TurnUpdate, Update, afresh
 from reactgraph.graphs.strategies.modes import switch_mode
 
 _MAX_FORMAT_ERRORS = 3
+_LONGEST_PERIOD = 6
+_NUDGE_AT, _STOP_AT = 2, 3
+
+Results = Mapping[str, ToolMessage]
 
 
 @node_before_hooks
 async def reflect(state: State, runtime: Runtime) -> Update:
     """Set the turn's status to a stop reason, or leave it at "reasoning"."""
-    turn = state["turn"]
-    if _has_answered(state, runtime):
+    turn, (reply, results) = state["turn"], last_cycle(state["messages"])
+    if reply is not None and _has_answered(runtime, reply, results):
         return {"turn": {"status": "answered"}}
-    times = repeats(turn["stall"]["cycles"])
-    reason = _stall(state, runtime, times) or _exhausted(state, runtime)
-    backs_off = runtime.settings.strategy.name == "react-cot-sc" and turn["mode"] == "react"
-    if reason in STALLED and backs_off:
+    stall = turn["stall"].copy()
+    if reply is not None and not stall["format_errors"]:
+        stall["cycles"] = _with_cycle(runtime, stall["cycles"], reply, results)
+    times = _rounds(stall["cycles"])
+    reason = _stop_reason(state, runtime, times)
+    if (
+        reason in STALLED
+        and runtime.parts.strategy.name == "react-cot-sc"
+        and turn["mode"] == "react"
+    ):
         why = f"ReAct ended with no answer ({reason})."
         return {"turn": switch_mode(runtime, state, "cot-sc", why)}
     if reason:
         return {"turn": {"status": reason}}
-    if times >= NUDGE_AT and not turn["stall"]["nudged"]:
-        runtime.record("nudge", text=(text := runtime.fill("nudge")))
-        return {
-            "messages": [note("nudge", text)],
-            "turn": {"stall": {**turn["stall"], "nudged": True}},
-        }
-    return {}
+    changes, view = TurnUpdate(stall=stall), turn["prompt"]["view"]
+    if times < _NUDGE_AT:
+        return {"turn": changes}
+    tools, text = runtime.parts.toolbox.tools, runtime.fill("nudge")
+    if any(
+        each.name in tools and not tools[each.name].spec.side_effect for each in results.values()
+    ):
+        text = f"{text} {runtime.fill('nudge_to_poll', tool=runtime.parts.toolbox.run_again.name)}"
+        if "repeating" not in view:
+            view = afresh({**view, "repeating": True}, state["messages"])
+            changes["prompt"] = {"view": view, "size": None}
+    if stall["nudged"]:
+        return {"turn": changes}
+    stall["nudged"] = True
+    runtime.record("nudge", text=text)
+    return {"messages": [note("nudge", text)], "turn": changes}
 
 
-def _has_answered(state: State, runtime: Runtime) -> bool:
+def _has_answered(runtime: Runtime, reply: AIMessage, results: Results) -> bool:
     """Through a `ToolStrategy`, or through tools that all have LangChain's `return_direct` set."""
-    reply, results = last_cycle(state["messages"])
-    if reply is not None and "answer_call" in tags_of(reply):
+    if "answer_call" in tags_of(reply):
         return True
-    tools = runtime.settings.toolbox.tools
-    return (
-        bool(results)
-        and not runtime.settings.format
-        and all(
-            result.status == "success"
-            and result.name in tools
-            and tools[result.name].tool.return_direct
-            for result in results.values()
-        )
-    )
+    tools = runtime.parts.toolbox.tools
+    for each in results.values():
+        if each.status != "success" or each.name not in tools:
+            return False
+        if not tools[each.name].tool.return_direct:
+            return False
+    return bool(results) and not runtime.parts.format
 
 
-def _stall(state: State, runtime: Runtime, times: int) -> StopReason | None:
-    if state["turn"]["stall"]["format_errors"] >= _MAX_FORMAT_ERRORS:
+def _with_cycle(
+    runtime: Runtime, cycles: list[int], reply: AIMessage, results: Results
+) -> list[int]:
+    """Add a fingerprint of one cycle's calls and results, blind to case, spacing and order."""
+    made, has_run = [], False
+    for call in reply.tool_calls:
+        if (result := results.get(str(call["id"]))) is not None:
+            has_run = has_run or "reused" not in tags_of(result).get("outcome", ())
+            text = text_of(result)[: runtime.observation_chars]
+            made.append(
+                "".join(f"{call['name']}{sorted(call['args'].items())}{text}".casefold().split())
+            )
+    if has_run and "again" in tags_of(reply):  # a deliberate repeat is no loop
+        return []
+    fingerprint = zlib.crc32("\0".join(sorted(made)).encode(errors="replace"))
+    if made and cycles and not has_run:  # a repeat that was held back got nothing new
+        fingerprint = cycles[-1]
+    return [*cycles, fingerprint][-_LONGEST_PERIOD * _STOP_AT :]
+
+
+def _rounds(cycles: Sequence[int]) -> int:
+    """How often the latest run of cycles has occurred back to back: 2 for A-A and for A-B-A-B."""
+    if not cycles or cycles.count(cycles[-1]) == 1:
+        return 1
+    for times in (_STOP_AT, _NUDGE_AT):
+        for period in range(1, len(cycles) // times + 1):
+            if list(cycles[-period * times :]) == list(cycles[-period:]) * times:
+                return times
+    return 1
+
+
+def _stop_reason(state: State, runtime: Runtime, times: int) -> StopReason | None:
+    turn, meter, tokens = state["turn"], runtime.meter, None
+    if turn["stall"]["format_errors"] >= _MAX_FORMAT_ERRORS:
         return "format_errors"
-    if times >= STOP_AT:
+    if times >= _STOP_AT:
         return "loop"
-    return "max_iterations" if runtime.meter.is_last_iteration(state["turn"]["iteration"]) else None
-
-
-def _exhausted(state: State, runtime: Runtime) -> StopReason | None:
-    """Go on only if the budget covers the next step and a closing answer after it."""
-    meter, reasoner = runtime.meter, runtime.settings.reasoner
-    return meter.shortfall(
-        reasoner.prompt_tokens(runtime, state) if meter.is_metered else 0, calls=2
-    )
+    if turn["iteration"] >= meter.budget.max_iterations:
+        return "max_iterations"
+    # Go on only if the budget covers the next step and a closing answer after it.
+    if meter.is_metered:
+        view, size = turn["prompt"]["view"], turn["prompt"]["size"]
+        tokens = tokens_since(size, state["messages"], runtime.observation_chars) or read_log(
+            runtime, state
+        ).tokens(runtime.parts.bound(view, turn["mode"]).overhead(view))
+    return meter.shortfall(tokens or 0, calls=2)

@@ -1,19 +1,19 @@
 """Have an evaluator judge the attempt; write a critique; start a new attempt."""
 
 from collections.abc import Sequence
-from functools import partial
+from typing import Any
 
 from reactgraph.graphs.budget import OutOfBudget
-from reactgraph.graphs.messages import answer_of, note, question_index
-from reactgraph.graphs.model.transcript import calls_made, transcript
-from reactgraph.graphs.model.view import afresh
-from reactgraph.graphs.node import Runtime, Update, merged, node
+from reactgraph.graphs.engine.model.transcript import calls_made, seen_turn, transcript
+from reactgraph.graphs.engine.model.wrapping import UnfinishedError, ask
+from reactgraph.graphs.messages import answer_of, estimate_text, note, question_index
+from reactgraph.graphs.node import merged, node
 from reactgraph.graphs.reflexion import Attempt, Verdict
 from reactgraph.graphs.reflexion.judging import attempt_of, judge
 from reactgraph.graphs.reflexion.lessons import keep
-from reactgraph.graphs.state import STALLED, State, plain, starting_over
+from reactgraph.graphs.runtime import Runtime
+from reactgraph.graphs.state import STALLED, State, TurnUpdate, Update, afresh, plain, starting_over
 from reactgraph.graphs.steps import Step, clip
-from reactgraph.graphs.tokens import estimate_text
 
 _CRITIQUES_KEPT = 3
 _FEEDBACK_CHARS = 2000
@@ -37,7 +37,7 @@ async def reflexion(state: State, runtime: Runtime) -> Update:
         if answer:
             runtime.graph.stream_writer({"type": "withdraw"})
             update = {"turn": {"drafted": 0}}
-            if runtime.settings.format:
+            if runtime.parts.format:
                 update["structured_response"] = None
         if turn["attempt"] >= settings.max_attempts:
             return merged(update, {"turn": {"status": "max_attempts"}})
@@ -50,13 +50,12 @@ async def _verdict(state: State, runtime: Runtime, attempt: Attempt) -> Verdict:
     settings = runtime.settings
     assert settings.reflexion is not None
     if state["turn"]["status"] == "answered":
-        ask = partial(settings.reasoner.ask, runtime, state, "judge", info=settings.judge)
-        verdict = await judge(runtime, settings.reflexion.evaluator, attempt, ask)
+        verdict = await judge(runtime, state, settings.reflexion.evaluator, attempt)
     else:
         reason = runtime.fill(f"reason_{state['turn']['status']}")
         verdict = Verdict(False, runtime.fill("stalled", reason=reason))
-    feedback = clip(runtime.invocation.redact(verdict.feedback), _FEEDBACK_CHARS)
-    details = {"support": plain(verdict.support)} if verdict.support else {}
+    feedback = clip(runtime.run.redact(verdict.feedback), _FEEDBACK_CHARS)
+    details: Any = {"support": plain(verdict.support)} if verdict.support else {}
     if attempt.answer and not verdict.passed:
         details["answer"] = attempt.answer
     runtime.record("verdict", passed=verdict.passed, text=feedback, score=verdict.score, **details)
@@ -68,21 +67,28 @@ def _critiques(steps: Sequence[Step]) -> list[Step]:
 
 
 async def _retry(state: State, runtime: Runtime, attempt: Attempt, feedback: str) -> Update:
-    settings, messages = runtime.settings, state["messages"]
-    work = transcript(attempt.steps, runtime.prompts, attempt.answer)
-    prompt = runtime.fill("critique", question=attempt.question, attempt=work, feedback=feedback)
+    messages, (question, seen) = state["messages"], await seen_turn(runtime, state)
+    work = transcript(seen, runtime.prompts, attempt.answer)
+    prompt = runtime.fill("critique", question=question, attempt=work, feedback=feedback)
     # A critique is wasted unless the attempt after it can be paid for too.
     runtime.meter.require(estimate_text(prompt), calls=2)
-    critique = await settings.reasoner.ask(runtime, state, "critique", prompt)
-    runtime.record("critique", text=clip(critique, _FEEDBACK_CHARS) or feedback, feedback=feedback)
-    steps = runtime.trace(state)
+    try:
+        critique = clip(await ask(runtime, state, "critique", prompt), _FEEDBACK_CHARS)
+    except UnfinishedError as error:
+        runtime.record("notice", text=f"The feedback stands in for the critique, as {error}.")
+        critique = feedback
+    runtime.record("critique", text=critique, feedback=feedback)
+    steps = [*state["steps"], *runtime.steps]
     failures = "\n\n".join(
         runtime.fill("failed_attempt", feedback=step["feedback"], critique=step["text"])
         for step in _critiques(steps)[-_CRITIQUES_KEPT:]
     )
     text = runtime.fill("retry", critiques=failures)
-    if made := calls_made(steps):
+    if made := calls_made(seen):
         text = f"{text}\n\n{runtime.fill('calls_made', calls=made)}"
     view = afresh(state["turn"]["prompt"]["view"], messages[: question_index(messages) + 1])
-    turn = {**starting_over(settings.first_mode, view), "attempt": attempt.number + 1}
+    turn: TurnUpdate = {
+        **starting_over(runtime.parts.first_mode, view),
+        "attempt": attempt.number + 1,
+    }
     return {"messages": [note("critique", text)], "turn": turn}

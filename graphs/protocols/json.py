@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 
+from reactgraph.graphs.messages import estimate_tokens
 from reactgraph.graphs.protocols.base import (
     Instructions,
     WrittenProtocol,
@@ -18,7 +19,6 @@ from reactgraph.graphs.protocols.base import (
 from reactgraph.graphs.protocols.parser import bind_call, parse_literal, read_step, split_thinking
 from reactgraph.graphs.protocols.parser.marks import next_label
 from reactgraph.graphs.protocols.step import Call, Problem, Step
-from reactgraph.graphs.tokens import estimate_tokens
 
 _ANSWER_BEGUN = re.compile(r'[{,]\s*"answer"\s*:\s*"')
 _STRING = re.compile(r'(?:[^"\\]|\\[^u]|\\u[0-9a-fA-F]{4})*+')

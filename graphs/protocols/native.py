@@ -6,12 +6,12 @@ from typing import Any, cast
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableBinding
 
+from reactgraph.graphs.messages import estimate_text, estimate_tokens
 from reactgraph.graphs.protocols.base import Instructions, Protocol, compact_json
 from reactgraph.graphs.protocols.calls import LONGEST_NAME, legal_name, read_native_calls
 from reactgraph.graphs.protocols.parser import answer_so_far, read_leaked
 from reactgraph.graphs.protocols.step import Reading, ToolSpec
 from reactgraph.graphs.protocols.thinking import without_call_blocks
-from reactgraph.graphs.tokens import estimate_text, estimate_tokens
 
 
 class NativeProtocol(Protocol):

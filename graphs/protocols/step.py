@@ -14,6 +14,8 @@ class ToolSpec:
     # It declares a side effect, or needs approval.
     side_effect: bool = False
     idempotent: bool = False
+    # It is the agent's own tool, which runs the latest calls again.
+    repeats_calls: bool = False
     # The LangChain tool, whose `extras` a provider's client reads.
     tool: Any = field(default=None, compare=False, repr=False)
 

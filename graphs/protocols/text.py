@@ -5,10 +5,10 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 
+from reactgraph.graphs.messages import estimate_tokens
 from reactgraph.graphs.protocols.base import Instructions, WrittenProtocol, describe_tools
 from reactgraph.graphs.protocols.parser import LABELS, answer_so_far, read_step, render_step
 from reactgraph.graphs.protocols.step import Step
-from reactgraph.graphs.tokens import estimate_tokens
 
 
 class TextProtocol(WrittenProtocol):

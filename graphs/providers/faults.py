@@ -74,6 +74,10 @@ class ProviderError(exceptions.ModelError):
         self.usage = no_usage()
         self.steps: list[dict[str, Any]] = []
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback, which would only bury it."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class RequestError(Exception):
     """A model call failed. The caller works around it, or raises `public()`.

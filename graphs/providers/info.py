@@ -13,9 +13,6 @@ from reactgraph.graphs.providers.pricing import Tokens, cost_of
 
 Model = Runnable[Any, Any]
 
-_RETRIES = 3
-# Where an adopted client keeps the `max_retries` that it was given.
-OWN_RETRIES = "_reactgraph_retries"
 _SAMPLING_TEMPERATURE = 0.7
 _GREEDY = 1e-6  # Groq's client stores 0 as 1e-8
 _FREE = {"input": 0.0, "output": 0.0}
@@ -52,15 +49,11 @@ def map_choices(model: Any, change: Callable[[Model], Model]) -> Model:
     return changed
 
 
-def own_retries(client: Any) -> int | None:
-    given: int | None = client.max_retries if "max_retries" in client.model_fields_set else None
-    return given or vars(client).get(OWN_RETRIES)
-
-
 class ModelInfo:
     """
     Attributes:
         has_tools: So a prompt is likely to be sent again, with a result after it.
+        has_rules: A request cannot go to it just as the graph makes it.
     """
 
     def __init__(self, model: Model, *, has_tools: bool = False) -> None:
@@ -72,20 +65,18 @@ class ModelInfo:
         self.prompt_rules = provider if provider.name else stand_in_for(client)
         self.fallbacks = [ModelInfo(each) for each in _fallbacks(model)]
         self.is_local = internals.llm_type(client) == "reactgraph-local"
-        self.profile, self.window = provider.known_profile(), provider.window
+        self.profile = provider.known_profile()
         self.sees_images = provider.sees_images and not self.is_local
         name = getattr(client, "model_name", None) or getattr(client, "model", None)
         name = getattr(client, "base_model_id", None) or name
         self.name = name if isinstance(name, str) else None
         # Whatever still retries by itself stays the only layer that does.
-        if any("max_attempt_number" in vars(wrapper) for wrapper in wrappers):
-            self.retries = 0
-        elif provider.name:
-            self.retries = own_retries(client) or _RETRIES
-        else:
-            self.retries = 0 if getattr(client, "max_retries", 0) else _RETRIES
+        is_retried = any("max_attempt_number" in vars(wrapper) for wrapper in wrappers)
+        self.retries = 0 if is_retried else provider.retries
         # Otherwise `ainvoke` takes an executor thread, which cannot be abandoned at a deadline.
         self.is_async = internals.has_async_form(client)
+        takes_any = self.sees_images and provider.takes_images_in_results
+        self.has_rules = bool(self.prompt_rules.name or self.fallbacks or not takes_any)
         self.streams = getattr(client, "streaming", False) is True
 
     @cached_property
@@ -99,7 +90,7 @@ class ModelInfo:
         """This model, or the fallback of that name."""
         return next((each for each in self.fallbacks if each.name == name != self.name), self)
 
-    def cost(self, budget: Budget, *tokens: int) -> float | None:
+    def cost(self, budget: Budget, *tokens: Any) -> float | None:
         """`tokens` are the fields of `Tokens`."""
         own = budget.price_of(self.name) or (_FREE if self.is_local else None)
         return cost_of(Tokens(*tokens), self.name, own, type(self.provider), self.provider.address)

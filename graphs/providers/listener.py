@@ -35,6 +35,7 @@ class Listener(BaseCallbackHandler):
         model_name: That of the model that answers, which may be a fallback.
         heard_at: When the last piece came, or the call began.
         status: That of the HTTP response, once it has begun.
+        on_settled: Gets the reply as we read it, or why it is none. A recorder sets it.
     """
 
     run_inline = True
@@ -45,6 +46,7 @@ class Listener(BaseCallbackHandler):
     ) -> None:
         self.is_open = True
         self.has_hung_up = False
+        self.on_settled: Callable[[Any], None] | None = None
         self.model_name: str | None = None
         self.heard_at = time.monotonic()
         self._most_chars = most_chars

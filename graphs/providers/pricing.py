@@ -2,24 +2,30 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage
 
 from reactgraph.graphs.budget import ModelCall
+from reactgraph.graphs.messages import estimate_text, estimate_tokens
 from reactgraph.graphs.protocols.thinking import reasoning_fields
 from reactgraph.graphs.providers import Provider
-from reactgraph.graphs.tokens import estimate_text, estimate_tokens
 
 
 class Tokens(NamedTuple):
-    """`input` includes those read from a cache and `stored` in one, some of them for an hour."""
+    """`input` includes those read from a cache and `stored` in one, some of them for an hour.
+
+    `searches` are the provider's own, and `tier` is the service tier that answered.
+    """
 
     input: int
     output: int
     cached: int = 0
     stored: int = 0
     stored_for_an_hour: int = 0
+    searches: int = 0
+    tier: str | None = None
 
     def costing(self, cost: float | None) -> ModelCall:
         return ModelCall(
@@ -42,7 +48,19 @@ def reported_tokens(reply: AIMessage) -> Tokens | None:
     hour = count("1h_input_tokens")
     stored = count("5m_input_tokens") + hour or count("cache_creation")
     stored = min(stored, usage["input_tokens"] - cached)
-    return Tokens(usage["input_tokens"], usage["output_tokens"], cached, stored, min(hour, stored))
+    counts = (usage["input_tokens"], usage["output_tokens"], cached, stored, min(hour, stored))
+    return Tokens(*counts, _searches(reply), reply.response_metadata.get("service_tier"))
+
+
+def _searches(reply: AIMessage) -> int:
+    """As counted by the provider. A stream has no count, so there its calls are counted."""
+    meta = reply.response_metadata
+    if counted := (meta.get("usage") or {}).get("server_tool_use"):
+        return int(counted.get("web_search_requests") or 0)
+    queries = (meta.get("grounding_metadata") or {}).get("web_search_queries") or ()
+    blocks: Any = () if isinstance(reply.content, str) else reply.content_blocks
+    calls = [b for b in blocks if (b["type"], b.get("name")) == ("server_tool_call", "web_search")]
+    return max(len(queries), len(calls))
 
 
 def estimated_tokens(prompt_tokens: int, reply: AIMessage) -> Tokens:
@@ -59,30 +77,32 @@ def cost_of(
 ) -> float | None:
     """Dollars for one call, since some rates rise with the prompt's size. None if unknown."""
     if own_price is not None:
-        return (tokens.input * own_price["input"] + tokens.output * own_price["output"]) / 1e6
+        cost = (tokens.input * own_price["input"] + tokens.output * own_price["output"]) / 1e6
+        if tokens.searches:  # which a price for tokens does not cover
+            cost += cost_of(Tokens(0, 0, searches=tokens.searches), model, None, provider) or 0
+        return cost
     if model is None:
         return None
     if provider.is_free(model):
         return 0.0
     import genai_prices  # slow to import, and a model without a name never needs it
 
-    hour = {"cache_write_1h_tokens": tokens.stored_for_an_hour} if tokens.stored_for_an_hour else {}
+    more = {"cache_write_1h_tokens": tokens.stored_for_an_hour, "web_searches": tokens.searches}
     usage = genai_prices.Usage(
         input_tokens=tokens.input,
         output_tokens=tokens.output,
         cache_read_tokens=tokens.cached,
         cache_write_tokens=tokens.stored,
-        **hour,
+        **{unit: count for unit, count in more.items() if count},
     )
+    tier = {"service_tier": tokens.tier} if tokens.tier else None
+    price = partial(genai_prices.calc_price, usage, model, price_context=tier)
     if address:
         with suppress(LookupError):
-            return float(
-                genai_prices.calc_price(usage, model, provider_api_url=address).total_price
-            )
+            return float(price(provider_api_url=address).total_price)
     # Behind a gateway the name is all there is to go by, but one with a tag is self-hosted.
     if address and ":" in model and not model.startswith("ft:"):
         return None
     with suppress(LookupError):
-        price = genai_prices.calc_price(usage, model, provider_id=provider.price_list)
-        return float(price.total_price)
+        return float(price(provider_id=provider.price_list).total_price)
     return None

@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Sequence
+import sys
+from collections.abc import Awaitable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,27 +11,25 @@ from langchain_core.messages import BaseMessage
 from langgraph.errors import GraphBubbleUp
 
 from reactgraph.graphs.budget import OutOfBudget
+from reactgraph.graphs.compiled import bridge
+from reactgraph.graphs.engine.charges import charging_middleware
+from reactgraph.graphs.engine.model.transcript import seen_turn, transcript
+from reactgraph.graphs.engine.model.wrapping import ask
 from reactgraph.graphs.messages import question_index, question_of, tags_of
-from reactgraph.graphs.model.nested import charging_middleware
-from reactgraph.graphs.model.transcript import transcript
 from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.graphs.reflexion import Attempt, Evaluator, Judge, Verdict
-from reactgraph.graphs.runtime import bridge
-from reactgraph.graphs.runtime.node import NodeRuntime
+from reactgraph.graphs.runtime import Runtime
+from reactgraph.graphs.state import State
 from reactgraph.graphs.steps import Step
 
 
-async def judge(
-    runtime: NodeRuntime,
-    evaluator: Evaluator,
-    attempt: Attempt,
-    ask_judge: Callable[[str], Awaitable[str]],
-) -> Verdict:
+async def judge(runtime: Runtime, state: State, evaluator: Evaluator, attempt: Attempt) -> Verdict:
     try:
         if isinstance(evaluator, Judge):
-            work = transcript(attempt.steps, runtime.prompts, attempt.answer)
-            values = {"rubric": evaluator.rubric, "question": attempt.question, "attempt": work}
-            return _read_verdict(await ask_judge(runtime.fill("judge", **values)))
+            question, steps = await seen_turn(runtime, state)
+            work = transcript(steps, runtime.prompts, attempt.answer)
+            text = runtime.fill("judge", rubric=evaluator.rubric, question=question, attempt=work)
+            return read_verdict(await ask(runtime, state, "judge", text))
         with charging_middleware(runtime):
             result: Any = await bridge.call(partial(evaluator, attempt), None, runtime.seconds_left)
             if inspect.isawaitable(result):
@@ -52,7 +51,7 @@ async def _await(result: Awaitable[Any]) -> Any:
 def _as_verdict(result: Any) -> Verdict:
     verdict = result if isinstance(result, Verdict) else Verdict(result)
     # A string such as "wrong" is truthy. NumPy's booleans are welcome.
-    if type(verdict.passed).__name__ not in ("bool", "bool_"):
+    if not isinstance(verdict.passed, (bool, getattr(sys.modules.get("numpy"), "bool_", bool))):
         raise TypeError(f"an evaluator must give a Verdict, True or False, not {verdict.passed!r}")
     score = None if verdict.score is None else float(verdict.score)
     return Verdict(bool(verdict.passed), str(verdict.feedback or ""), score, verdict.support)
@@ -86,7 +85,7 @@ def best_answer(steps: Sequence[Step]) -> str | None:
     return best["answer"] if best else None
 
 
-def _read_verdict(reply: str) -> Verdict:
+def read_verdict(reply: str) -> Verdict:
     lines = reply.splitlines() or [""]
     # A verdict stands alone or after a label; "does not PASS" is none.
     found = re.findall(r"(?:^|[:.]\s|[：。])\W*(PASS|FAIL)\W*$", lines[-1], re.IGNORECASE)

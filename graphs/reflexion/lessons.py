@@ -10,11 +10,10 @@ from urllib.parse import quote
 from langchain_core.messages import BaseMessage
 from langgraph.store.base import BaseStore, SearchItem
 
-from reactgraph.graphs.messages import note
-from reactgraph.graphs.runtime import bridge
-from reactgraph.graphs.runtime.node import NodeRuntime
+from reactgraph.graphs.compiled import bridge
+from reactgraph.graphs.messages import note, stable_key
+from reactgraph.graphs.runtime import Runtime
 from reactgraph.graphs.steps import clip
-from reactgraph.graphs.tool_calls.journal import stable_key
 
 # Format 2 adds "thread", and "private" for a lesson that must not leave it.
 LESSON_FORMAT = 2
@@ -90,7 +89,7 @@ def _lesson(item: SearchItem) -> Lesson:
     return Lesson(item.key, item.value["question"], item.value["text"])
 
 
-def user_of(runtime: NodeRuntime) -> str | None:
+def user_of(runtime: Runtime) -> str | None:
     """The server's signed-in user, else `user_id` from the context or the configuration."""
     signed_in = getattr(getattr(runtime.graph.server_info, "user", None), "identity", None)
     context: Any = runtime.graph.context
@@ -103,7 +102,7 @@ def user_of(runtime: NodeRuntime) -> str | None:
     return next((str(each) for each in ids if each not in (None, "")), None)
 
 
-def _thread(runtime: NodeRuntime) -> str | None:
+def _thread(runtime: Runtime) -> str | None:
     thread_id = runtime.config["configurable"].get("thread_id")
     return None if thread_id is None else str(thread_id)
 
@@ -116,7 +115,7 @@ def _terms(text: str) -> set[str]:
     return {*pairs, *(word.removesuffix("s") for word in words if not _COMMON_WORD.fullmatch(word))}
 
 
-async def recall(runtime: NodeRuntime, user: str | None, question: str) -> list[BaseMessage]:
+async def recall(runtime: Runtime, user: str | None, question: str) -> list[BaseMessage]:
     """A note with the lessons that fit, if any. They cross threads only for a named user."""
     store, thread = runtime.graph.store, _thread(runtime)
     if store is None or (user is None and thread is None):
@@ -142,7 +141,7 @@ async def recall(runtime: NodeRuntime, user: str | None, question: str) -> list[
     return [note("lesson", runtime.fill("lessons", lessons=listed))] if texts else []
 
 
-async def keep(runtime: NodeRuntime, user: str | None, question: str, critique: str) -> None:
+async def keep(runtime: Runtime, user: str | None, question: str, critique: str) -> None:
     if (store := runtime.graph.store) is None:
         return
     question, thread = clip(question, _QUESTION_CHARS), _thread(runtime)

@@ -11,10 +11,10 @@ from reactgraph.agent import create_agent
 from reactgraph.evals.log import Result
 from reactgraph.graphs.budget import Budget
 from reactgraph.graphs.compiled.agent import Agent
-from reactgraph.graphs.model.transcript import transcript
+from reactgraph.graphs.engine.model.transcript import transcript
 from reactgraph.graphs.protocols.parser import LABELS
 from reactgraph.graphs.reflexion import Attempt, Judge, Verdict
-from reactgraph.graphs.reflexion.judging import _read_verdict, attempt_of
+from reactgraph.graphs.reflexion.judging import attempt_of, read_verdict
 from reactgraph.prompts import Prompts
 
 
@@ -74,7 +74,7 @@ class ModelJudge:
         self._prompts = agent.settings.prompts if agent else Prompts()
         self.needs_answer = not judge.rubric
         self.rubric = judge.rubric or self._prompts.fill("judge_rubric")
-        self.writer = writer(judge.model or (agent and agent.settings.reasoner.info.model), agent)
+        self.writer = writer(judge.model or (agent and agent.parts.model.model), agent)
 
     def identity(self) -> list[Any]:
         return [self.rubric, self._prompts.templates()["judge"], self.writer.describe()["model"]]
@@ -91,4 +91,4 @@ class ModelJudge:
         text = reply["answer"]
         if reply["stop_reason"] != "answered" or not re.search(r"\b(PASS|FAIL)", text.upper()):
             raise ValueError(f"it said neither PASS nor FAIL: {text[:200]}")
-        return Judgement(_read_verdict(text).passed, text, usage=dict(reply["usage"]))
+        return Judgement(read_verdict(text).passed, text, usage=dict(reply["usage"]))

@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
 from reactgraph import create_agent
-from reactgraph.graphs.runtime import internals
+from reactgraph.graphs.compiled import internals
 from reactgraph.testing import ScriptedModel
 
 from support.agents import THREAD
@@ -36,17 +36,17 @@ def test_one_file_imports_private_names_of_langgraph():
         for path, name in imports(folder)
         if name.startswith(("langgraph.", "langchain.")) and "._" in name
     }
-    assert files == {"graphs/runtime/internals.py"}
+    assert files == {"graphs/compiled/internals.py"}
 
 
 def test_only_the_bridge_uses_asyncio():
     """A sync run has no event loop. The others only use it in code that an event loop runs."""
     files = {path for path, name in imports("graphs") if name.partition(".")[0] == "asyncio"}
     assert files <= {
-        "graphs/runtime/bridge.py",
-        "graphs/tool_calls/invoker.py",
-        "graphs/tool_calls/records.py",
-        "graphs/tool_calls/running.py",
+        "graphs/compiled/bridge.py",
+        "graphs/toolbox/invoker.py",
+        "graphs/toolbox/records.py",
+        "graphs/engine/tools/running.py",
         "graphs/compiled/locks.py",
     }
 

@@ -68,7 +68,15 @@ def test_k_dependent_calls_cost_k_plus_one_model_calls(run, k):
 @both_ways
 def test_result_has_the_documented_keys(run):
     result = run(create_agent(ScriptedModel(counter), [add]), "1")
-    assert set(result) == {"messages", "answer", "stop_reason", "steps", "usage", "thread_usage"}
+    assert set(result) == {
+        "messages",
+        "answer",
+        "sources",
+        "stop_reason",
+        "steps",
+        "usage",
+        "thread_usage",
+    }
 
 
 @each_way

@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from reactgraph import Budget, ProviderError, create_agent
-from reactgraph.graphs.tokens import estimate_tokens
+from reactgraph.graphs.messages import estimate_tokens
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import THREAD, both_ways, calls, invoke, observations, steps
@@ -73,14 +73,16 @@ def test_when_summing_up_fails_both_are_told_and_the_model_can_search():
     assert FACT in agent.invoke("Which locker?", THREAD)["answer"]
 
 
-def test_the_users_own_summaries_replace_ours():
+@pytest.mark.parametrize(("trigger", "is_in_time"), [(6, True), (18, False)])
+def test_the_users_own_summaries_replace_ours_while_they_keep_the_prompt_small(trigger, is_in_time):
     model, theirs = ScriptedModel(talkative), ScriptedModel(lambda _: "They talked.")
-    summarise = SummarizationMiddleware(theirs, trigger=("messages", 18), keep=("messages", 2))
+    summarise = SummarizationMiddleware(theirs, trigger=("messages", trigger), keep=("messages", 2))
     results = talk(
         create_agent(model, budget=WINDOW, middleware=[summarise], checkpointer=InMemorySaver()),
         turns=12,
     )
-    assert not any(map(is_summary, model.requests)) and "They talked." in model.requests[-1].text
+    assert any(map(is_summary, model.requests)) != is_in_time
+    assert "They talked." in model.requests[-1].text
     assert results[-1]["thread_usage"]["model_calls"] == len(model.requests) + len(theirs.requests)
 
 

@@ -10,7 +10,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from reactgraph import Budget, ProviderError, create_agent
-from reactgraph.graphs.model import call
+from reactgraph.graphs.engine.model import call
 from reactgraph.graphs.providers import listener
 from reactgraph.models.adopt import adopt
 from reactgraph.testing import ScriptedModel

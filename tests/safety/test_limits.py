@@ -16,7 +16,7 @@ from langgraph.config import get_stream_writer
 from langgraph.types import Command
 
 from reactgraph import Budget, ProviderError, agent_as_tool, create_agent
-from reactgraph.graphs.tool_calls.jobs import MOST_CALLS_AT_ONCE
+from reactgraph.graphs.engine.tools.jobs import MOST_CALLS_AT_ONCE
 from reactgraph.testing import ScriptedModel, call
 from reactgraph.trace import Trace
 

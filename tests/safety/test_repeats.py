@@ -38,7 +38,7 @@ def play(kind, replies, then=lambda: None, turns=1, **settings):
     return len(sent), result, model
 
 
-@pytest.mark.parametrize(("kind", "runs"), [*zip(KINDS, [1, 1, 3, 3], strict=True)])
+@pytest.mark.parametrize(("kind", "runs"), [*zip(KINDS, [1, 1, 3, 2], strict=True)])
 def test_within_an_attempt(kind, runs):
     sent, result, _ = play(kind, [calls(MAIL, MAIL), call("mail", copies=1.0, to="ann"), "Done."])
     assert sent == result["usage"]["tool_calls"] == runs

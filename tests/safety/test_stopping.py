@@ -76,6 +76,7 @@ def test_polling_whose_result_changes_is_no_loop(run):
     def progress() -> str:
         return f"{next(done)}%"
 
+    progress.metadata = {"idempotent": True}
     result = run(create_agent(ScriptedModel([call("progress")] * 6 + ["Ok."]), [progress]), "Go.")
     assert result["stop_reason"] == "answered"
     assert not steps(result, "nudge")
@@ -200,7 +201,7 @@ def test_the_deadline_holds_during_a_slow_call(run, slow, hang):
 
 def test_a_wait_for_a_retry_does_not_outlast_the_deadline(run):
     with OpenAIServer(lambda _: OpenAIServer.error(429, "Slow.", None, {"Retry-After": "50"})) as s:
-        result = run(create_agent(s.client(max_retries=0), budget=Budget(timeout=20)), "Go.")
+        result = run(create_agent(s.client(), budget=Budget(timeout=20)), "Go.")
     assert (result["stop_reason"], len(s.seen)) == ("timeout", 1)
 
 

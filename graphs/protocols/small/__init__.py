@@ -8,7 +8,13 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 
-from reactgraph.graphs.messages import is_from_user, question_index, tags_of
+from reactgraph.graphs.messages import (
+    estimate_text,
+    estimate_tokens,
+    is_from_user,
+    question_index,
+    tags_of,
+)
 from reactgraph.graphs.protocols.base import (
     Ask,
     Instructions,
@@ -26,7 +32,6 @@ from reactgraph.graphs.protocols.small.page import Page, joined
 from reactgraph.graphs.protocols.small.schema import REPLY, step_format
 from reactgraph.graphs.protocols.step import Problem, Reading, Step
 from reactgraph.graphs.providers.info import ModelInfo
-from reactgraph.graphs.tokens import estimate_text, estimate_tokens
 
 _TEXT_BEGUN = re.compile(
     rf'"action":\s*\{{\s*"{REPLY}":\s*\{{\s*"language":\s*"[^"]*",\s*"text":\s*"'

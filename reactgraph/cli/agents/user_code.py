@@ -15,7 +15,7 @@ from langchain_core.tools import BaseTool
 
 from reactgraph.cli.console import say
 from reactgraph.cli.errors import UsageError, one_line
-from reactgraph.graphs.tool_calls.functions import as_tool
+from reactgraph.graphs.toolbox.functions import as_tool
 
 
 def is_reference(name: str) -> bool:

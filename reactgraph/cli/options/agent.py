@@ -110,8 +110,8 @@ class AgentOptions:
     timeout: float | None = option(None, _LIMITS, "SECONDS", "Time, not counting pauses.")
     tool_timeout: float = option(60, _LIMITS, "SECONDS", "Time for one tool call.")
     model_timeout: float = option(600, _LIMITS, "SECONDS", "Silence from the model.")
-    max_observation_chars: int = option(
-        8000, _LIMITS, "N", "The model reads a longer result in parts."
+    max_observation_chars: int | None = option(
+        None, _LIMITS, "N", "The model reads a longer result in parts."
     )
     context_window: int | None = option(None, _LIMITS, "TOKENS", "By default the model's own.")
     prices: str | None = option(None, _LIMITS, "IN,OUT", "Dollars per million tokens.")

@@ -13,7 +13,7 @@ from langchain_core.exceptions import ContextOverflowError, ModelError
 from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 
-from reactgraph.graphs.tokens import estimate_text
+from reactgraph.graphs.messages import estimate_text
 from reactgraph.models.overrides import has_stock_profile, mix_in, payload_of, with_older_limit_name
 from reactgraph.models.servers.facts import (
     LLAMA_CPP,

@@ -7,8 +7,8 @@ from contextlib import aclosing, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
+from reactgraph.graphs.messages import estimate_text
 from reactgraph.graphs.providers import internals
-from reactgraph.graphs.tokens import estimate_text
 from reactgraph.models.overrides import mixed_copy
 from reactgraph.models.servers.facts import Facts, from_ollama, ollama_window
 from reactgraph.models.servers.server import SERVER, TOO_LONG, Blanks, Server

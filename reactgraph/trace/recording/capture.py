@@ -12,7 +12,7 @@ from langgraph.types import Command
 
 from reactgraph.graphs.providers.info import ModelInfo
 from reactgraph.graphs.state import plain
-from reactgraph.graphs.tool_calls.toolbox import Entry
+from reactgraph.graphs.toolbox import Entry
 from reactgraph.trace.recording.tape import Failure, ToolCall, ToolDefinition, Traits
 
 _KNOWN_MODULES = {exceptions.__name__, ToolException.__module__, "builtins"}

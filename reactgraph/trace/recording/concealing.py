@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.runnables import ensure_config
 
-from reactgraph.graphs.runtime.invocation import Invocation
+from reactgraph.graphs.runtime import Run
 from reactgraph.redaction import Redactor
 
 Hide = Callable[[str], str]
@@ -16,7 +16,7 @@ _JSON_ESCAPE = re.compile(r'(\\u[0-9a-fA-F]{4}|\\["\\bfnrt])')
 
 def rules_in_force() -> list[Hide]:
     """Those of the running agent's `PIIMiddleware` for replies and results."""
-    invocation = Invocation.of(ensure_config())
+    invocation = Run.of(ensure_config())
     return [invocation.hide] if invocation and invocation.hide else []
 
 

@@ -16,12 +16,13 @@ from langgraph.errors import GraphInterrupt
 from pydantic import ValidationError
 
 from reactgraph.files.writing import write_text
+from reactgraph.graphs.compiled.bridge import TimeLimitError
+from reactgraph.graphs.engine.tools.results import explain_error
 from reactgraph.graphs.messages import question_index
 from reactgraph.graphs.providers.endings import reply_in
 from reactgraph.graphs.providers.info import ModelInfo
 from reactgraph.graphs.state import plain
-from reactgraph.graphs.tool_calls.results import explain_error
-from reactgraph.graphs.tool_calls.toolbox import Toolbox, ToolLike
+from reactgraph.graphs.toolbox import Toolbox, ToolLike
 from reactgraph.models import load_model
 from reactgraph.trace.recording.capture import (
     definition_of,
@@ -67,7 +68,8 @@ class Recorder(BaseCallbackHandler):
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         info = ModelInfo(load_model(model) if isinstance(model, str) else model)
-        self._tools = Toolbox(tools, ()).tools
+        box = Toolbox(tools)
+        self._tools = {t.name: box.entry(t) for t in box.offered if not isinstance(t, dict)}
         entries = self._tools.values()
         self._secret_holders = [info.client, *(entry.tool for entry in entries)]
         self._rules: dict[Hide, None] = {}
@@ -201,7 +203,7 @@ class Recorder(BaseCallbackHandler):
             return
         if isinstance(error, GraphInterrupt) and error.args and error.args[0]:
             call.ending, call.content = "interrupt", plain(error.args[0][0].value)
-        elif isinstance(error, Exception):
+        elif isinstance(error, Exception) and not isinstance(error, TimeLimitError):
             call.ending, call.content = "error", explain_error(error)
             call.error = None if isinstance(error, ValidationError) else failure_of(error)
 

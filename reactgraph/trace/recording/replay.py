@@ -21,7 +21,7 @@ from langchain_core.tools import BaseTool, ToolException
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
 
-from reactgraph.graphs.runtime.bridge import TimeLimitError
+from reactgraph.graphs.compiled.bridge import TimeLimitError
 from reactgraph.graphs.state import plain
 from reactgraph.testing import Request, ScriptedModel
 from reactgraph.trace.recording.concealing import Concealer, rules_in_force
@@ -73,7 +73,7 @@ class Recording:
             temperature=traits.temperature,
             max_tokens=traits.max_tokens,
             binds_tools=traits.binds_tools,
-            max_retries=int(traits.retries_itself),
+            max_retries=int(traits.retries_itself) or None,
         )
         # Set afterwards, since LangChain warns of the keys that are our own.
         return model.model_copy(update={"profile": traits.profile or None})
@@ -112,7 +112,7 @@ class _ReplayedModel(ScriptedModel):
     temperature: float | None
     max_tokens: int | None
     binds_tools: bool
-    max_retries: int
+    max_retries: int | None
 
     def __init__(self, answer: Callable[[Request], AIMessage], **traits: Any) -> None:
         super().__init__(answer, **traits)

@@ -1,0 +1,1 @@
+"""What runs each step, as functions of a runtime."""
