@@ -168,7 +168,8 @@ def test_cpu_contestants_run_every_cycle(contestant, monkeypatch):
 
 @pytest.mark.parametrize("contestant", everyday.CONTESTANTS)
 def test_an_everyday_task_fails_by_an_unasked_act(run, contestant):
-    switch = call("switch_device", device_id="d-14", state="on")
+    asked = {"name": "switch_device", "args": {"device_id": "d-14", "state": "on"}, "id": "1"}
+    switch = AIMessage("", tool_calls=[asked])
     model = ScriptedModel([switch, "Good morning!", "Value added tax."])
     report = run(everyday, model, "--contestants", contestant, "--limit", 2)
     assert [each.scores for each in report.results] == [
