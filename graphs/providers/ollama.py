@@ -18,6 +18,10 @@ class Ollama(Provider):
     always_names_ending = True
 
     @classmethod
+    def thinking_settings(cls, model: str, budget: int | None) -> Arguments | None:
+        return {"reasoning": True}
+
+    @classmethod
     def is_free(cls, model: str) -> bool:
         return not model.endswith("cloud")
 

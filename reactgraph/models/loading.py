@@ -126,7 +126,7 @@ def _thinking_settings(provider: str, name: str, thinking: bool | int) -> dict[s
     if (settings := provider_named(provider).thinking_settings(name, budget)) is None:
         raise ValueError(
             f"Thinking cannot be turned on for {provider}:{name}. It can for Claude, for OpenAI's "
-            "reasoning models and for servers given by a base URL."
+            "reasoning models, for Ollama and for servers given by a base URL."
         )
     if budget and "budget_tokens" not in settings.get("thinking", ()):
         raise ValueError(f"{name} takes no thinking budget. Turn thinking on without a number.")

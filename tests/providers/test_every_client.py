@@ -84,6 +84,20 @@ def test_one_layer_retries_as_often_as_the_model_says(dialect, settings, request
     assert (raised.value.kind, len(server.bodies)) == ("unavailable", requests)
 
 
+@each_dialect(but=[Ollama, Vllm])
+def test_no_retries_means_none(dialect):
+    with dialect(dialect.error(503)) as server, pytest.raises(ProviderError):
+        create_agent(server.client(max_retries=0)).invoke("Hi")
+    assert len(server.bodies) == 1
+
+
+def test_a_model_by_name_is_retried_though_its_client_does_not(monkeypatch):
+    with OpenAI(OpenAI.error(503), "Hello.") as server:
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        assert create_agent("openai:gpt-4o-mini").invoke("Hi")["answer"] == "Hello."
+
+
 @each_dialect()
 def test_a_failure_that_will_not_pass_is_named_and_not_retried(dialect):
     kinds = {400: "rejected", 401: "bad_key", 404: "rejected", 413: "overflow"}

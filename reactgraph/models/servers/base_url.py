@@ -25,6 +25,7 @@ from reactgraph.models.servers.facts import (
 )
 from reactgraph.models.servers.server import SERVER, TOO_LONG, Blanks, Server
 
+_OPENAI_HOST = "api.openai.com"
 _SMALLEST_WINDOW = 2048
 _MOST_BYTES_A_TOKEN = 12
 
@@ -35,8 +36,10 @@ def attach(chat: Any, bound: Mapping[str, Any]) -> None:
     model = bound.get("model", chat.model_name)
     if earlier and earlier.model == model:
         return
+    if sdk is None or sdk.base_url.host == _OPENAI_HOST:
+        return
     # A gateway to a model that LangChain has a profile of would only be slow to say nothing.
-    if sdk is None or not chat.openai_api_base or (chat.profile and sdk.base_url.scheme == "https"):
+    if chat.profile and sdk.base_url.scheme == "https":
         return
     is_stock = not earlier and has_stock_profile(chat)
     profile = earlier.own_profile if earlier else {} if is_stock else chat.profile
