@@ -14,6 +14,7 @@ from reactgraph.cli.commands import (
     ask,
     chat,
     evaluate,
+    learn,
     lessons,
     ollama,
     replay,
@@ -38,6 +39,7 @@ app.command("ask")(ask.ask_command)
 app.command("chat")(chat.chat_command)
 app.command("serve")(serve.serve_command)
 app.command("eval")(evaluate.evaluate_command)
+app.command("learn")(learn.learn_command)
 app.command("replay")(replay.replay_command)
 app.command("tools")(tools.tools_command)
 app.command("ollama")(ollama.ollama_command)

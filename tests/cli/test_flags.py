@@ -17,16 +17,19 @@ AGENT = """
 --max-observation-chars --context-window --prices
 """
 OUTPUT = "--json --html --thoughts --quiet -q"
-EVALUATION = """
---scorer --limit --seed --concurrency --results --restart --question-column --answer-column
---judge-model --judge-url --repeats --against --min-score --html --json
+ROWS = """
+--scorer --judge-model --judge-url --question-column --answer-column --limit --seed --repeats
+--concurrency --restart --json
 """
+EVALUATION = f"{ROWS} --results --against --min-score --html"
+LEARNING = f"{ROWS} --out --test --teacher --teacher-url --max-calls --max-spend --estimate"
 FLAGS = {
     "": "--version",
     "ask": f"{AGENT} {OUTPUT} --record --thread --db --user",
     "chat": f"{AGENT} {OUTPUT} --thread --db --user",
     "serve": f"{AGENT} --host --port --stdio --person --name --description --thoughts --db --user",
     "eval": f"{AGENT} {EVALUATION}",
+    "learn": f"{AGENT} {LEARNING}",
     "replay": f"{OUTPUT} --prompts --loose",
     "tools": "--tools -t --mcp --json",
     "ollama": "",
