@@ -15,6 +15,7 @@ from reactgraph.testing import ScriptedModel, call
 from reactgraph.trace import Trace
 
 from support.agents import THREAD, add, both_ways, observations
+from support.recordings import essence
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_graph.py"))
 LOOK = call("account", name="Acme")
@@ -89,3 +90,43 @@ def test_our_nodes_in_a_plain_graph_name_the_subclass():
 def test_settings_that_the_wiring_would_ignore_are_refused(settings, node):
     with pytest.raises(ValueError, match=node):
         EXAMPLE["build"](graph.Settings(ScriptedModel([]), **settings)).compile()
+
+
+def adding(**settings):
+    model = ScriptedModel([call("add", a=1, b=2), call("add", a=3, b=4), "7"], repeat=True)
+    return create_agent(model, [add], **settings)
+
+
+@pytest.mark.parametrize("after", ["reason", "act", "reflect", "finish"])
+def test_an_inserted_node_that_returns_its_state_changes_nothing(after):
+    first, visits = adding(), []
+    builder = first.builder.insert_node("audit", lambda s: visits.append(1) or s, after=after)
+    result = builder.compile(InMemorySaver()).invoke("Add.", THREAD)
+    assert len(visits) == {"reason": 3, "finish": 1}.get(after, 2)
+    assert "audit" not in first.builder.nodes and "audit" not in first.get_graph().nodes
+    assert essence(result) == essence(first.invoke("Add."))
+
+
+def test_a_doubled_cycle_is_refused_and_a_side_branch_or_a_join_is_not():
+    def builder(*edges):
+        graph = adding().builder.add_node("a", lambda _: None).add_node("b", lambda _: None)
+        for edge in edges:
+            graph.add_edge(*edge)
+        return graph
+
+    with pytest.raises(ValueError, match="insert_node"):
+        builder(("act", "a"), ("a", "observe")).compile()
+    with pytest.raises(ValueError, match="'reason' leads on in two ways"):
+        builder(("reason", "a"), ("a", "act")).compile()
+    assert observations(builder(("act", "a")).compile().invoke("Add.")) == ["3", "7"]
+    joined = builder(("act", "a"), ("act", "b"), (["a", "b"], "observe"))
+    joined.edges.remove(("act", "observe"))
+    assert observations(joined.compile().invoke("Add.")) == ["3", "7"]
+
+
+def test_replace_keeps_the_wiring_and_leaves_the_first_agent():
+    visits = []
+    first = adding().builder.insert_node("audit", visits.append, after="act").compile()
+    result = first.replace(model=ScriptedModel([call("add", a=5, b=5), "10"])).invoke("Add.")
+    assert (result["answer"], len(visits), first.invoke("Add.")["answer"]) == ("10", 1, "7")
+    assert "reflexion" in adding().replace(reflexion=Reflexion(bool)).nodes

@@ -1,7 +1,9 @@
 """What happens when a turn asks for the same call again, for each kind of tool."""
 
+import subprocess
 import threading
 
+import httpx
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -79,3 +81,82 @@ def test_a_side_effect_runs_again_after_a_clean_error_with_other_arguments_or_in
 def test_fresh_receipts_do_not_keep_a_side_effect_going():
     sent, result, _ = play("side effect", [MAIL])
     assert (sent, result["stop_reason"]) == (1, "loop")
+
+
+AGAIN = call("run_again")
+
+
+def offered(request):
+    return [tool["function"]["name"] for tool in request.options["tools"]]
+
+
+@pytest.mark.parametrize("between", [[], [call("missing")], ["<tool_call>{"]])
+def test_a_stuck_model_runs_a_plain_function_once(between):
+    sent, result, model = play("undeclared", [MAIL, *between, MAIL, MAIL, MAIL])
+    assert (sent, result["stop_reason"]) == (1, "loop")
+    assert "old result" in observations(result)[-1] and "receipt-1" in observations(result)[-1]
+    assert offered(model.requests[1]) == ["mail"]
+    assert offered(model.requests[-1]) == ["mail", "run_again"]
+
+
+def test_a_plain_function_runs_again_after_another_call_or_a_clean_error():
+    assert play("undeclared", [MAIL, call("mail", to="bob"), MAIL, "Done."])[0] == 3
+    assert play("undeclared", [MAIL, MAIL, "No."], lambda: 1 / 0)[0] == 2
+
+
+def test_a_repeat_stays_held_while_its_sibling_runs():
+    replies = [calls(MAIL, call("mail", to=name)) for name in ("bob", "cy", "di")]
+    assert play("undeclared", [*replies, "Done."])[0] == 4
+
+
+@pytest.mark.parametrize("protocol", ["native", "text"])
+@pytest.mark.parametrize("metadata", [{}, {"idempotent": True}])
+def test_deliberate_polling_is_no_loop(metadata, protocol):
+    states = iter(["pending"] * 5 + ["ready"])
+
+    def job(name: str) -> str:
+        return next(states)
+
+    job.metadata, polls = metadata, 4 if metadata else 5
+    model = ScriptedModel([call("job", name="a")] * 2 + [AGAIN] * polls + ["Final Answer: Ready."])
+    result = create_agent(model, [job], protocol=protocol).invoke("Wait.")
+    assert (result["stop_reason"], observations(result)[-1]) == ("answered", "ready")
+    assert {step["name"] for step in steps(result, "action")} == {"job"}
+    # The model sees its own replies as it wrote them.
+    own = [str(m.tool_calls) + m.text for m in model.requests[-1].messages if m.type == "ai"]
+    assert sum("run_again" in text for text in own) == polls
+
+
+def test_run_again_repeats_no_side_effect_and_asks_for_approval_as_usual():
+    ran = []
+
+    def look() -> str:
+        ran.append("look")
+        return "Same."
+
+    def pay() -> str:
+        ran.append("pay")
+        return "Paid."
+
+    both = calls(call("look"), call("pay"))
+    model = ScriptedModel([both, both, calls(AGAIN, AGAIN), "Done.", AGAIN, "Nothing."])
+    agent = create_agent(model, [look, pay], approve=["pay"], checkpointer=InMemorySaver())
+    agent.invoke("Go.", THREAD)
+    assert agent.invoke(Command(resume=True), THREAD)["answer"] == "Done."
+    assert "no earlier call" in observations(agent.invoke("Next.", THREAD))[0]
+    assert sorted(ran) == ["look", "look", "pay"]
+
+
+@pytest.mark.parametrize(
+    ("error", "runs"),
+    [
+        (httpx.ReadTimeout("slow"), 1),
+        (subprocess.TimeoutExpired("lp", 1), 1),
+        (type("BadTimeoutSetting", (ValueError,), {})(), 2),
+    ],
+)
+def test_doubt_comes_from_an_errors_type_and_not_its_name(error, runs):
+    def fail():
+        raise error
+
+    assert play("side effect", [MAIL, MAIL, "Unsure."], fail)[0] == runs

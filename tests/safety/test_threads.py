@@ -159,7 +159,7 @@ async def test_500_runs_at_once_do_not_mix():
 
 
 class TestStoredThreads:
-    @pytest.fixture(autouse=True, params=["threads-v1.sqlite", "threads-v2.sqlite"])
+    @pytest.fixture(autouse=True, params=[f"threads-v{number}.sqlite" for number in (1, 2, 3)])
     def _open(self, tmp_path, request):
         self.sent = []
 
@@ -179,6 +179,7 @@ class TestStoredThreads:
         saved = agent.get_state(config).values
         assert (saved["answer"], saved["stop_reason"]) == ("5", "answered")
         assert observations(saved) == ["5"]
+        assert (saved["usage"]["model_calls"], saved["usage"]["tool_calls"]) == (2, 1)
         texts = [message.text for message in agent.invoke("Thanks.", config)["messages"]]
         assert texts == ["What is 2 + 3?", "I add.", "5", "5", "Thanks.", "Done."]
 
