@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints requirements.lock
 QUESTION ?= What do 14 nights in the Heron cabin cost?
 
-.PHONY: demo test test-lowest lint studio peers lock
+.PHONY: demo test test-lowest test-highest lint studio peers lock
 
 demo: .venv/.demo
 	$(BIN)/reactgraph ask "$(QUESTION)" --docs examples/campsite
@@ -13,13 +13,15 @@ demo: .venv/.demo
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# In an environment of its own, with our direct requirements at their floors.
-test-lowest: | $(UV)
-	$(UV) venv --quiet --clear --python 3.11 .venv-lowest
-	$(UV) pip install --quiet --python .venv-lowest/bin/python --resolution lowest-direct \
+# Each in an environment of its own: our direct requirements at their floors, or all at their newest.
+test-lowest: RESOLUTION := lowest-direct
+test-highest: RESOLUTION := highest
+test-lowest test-highest: test-%: | $(UV)
+	$(UV) venv --quiet --clear --python 3.11 .venv-$*
+	$(UV) pip install --quiet --python .venv-$*/bin/python --resolution $(RESOLUTION) \
 		--editable '.[all,studio,community]'
-	$(UV) pip install --quiet --python .venv-lowest/bin/python --group dev
-	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile
+	$(UV) pip install --quiet --python .venv-$*/bin/python --group dev
+	.venv-$*/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

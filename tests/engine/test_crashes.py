@@ -2,9 +2,9 @@
 
 import pytest
 from langgraph.types import Command
-from safety.children import Scene, child, exit_code, processes, run_into_a_hang
 
 from support.agents import assert_well_paired, both_ways, steps
+from support.children import Scene, child, exit_code, processes, run_into_a_hang
 
 QUESTION = {"messages": [{"role": "user", "content": "Mail Ann."}]}
 EDIT = {"type": "edit", "edited_action": {"name": "send", "args": {"to": "bob"}}}

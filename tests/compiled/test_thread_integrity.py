@@ -12,12 +12,12 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, Overwrite
-from safety.children import child, processes
 
 from reactgraph import ThreadBusyError, create_agent
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import THREAD, add, lookup, observations
+from support.children import child, processes
 
 
 def saver_at(address):

@@ -3,8 +3,11 @@
 import ast
 import dataclasses
 import inspect
+import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
+import pytest
 from langchain.agents.middleware import ToolErrorMiddleware, ToolRetryMiddleware
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.checkpoint.memory import InMemorySaver
@@ -66,3 +69,25 @@ def test_checkpoints_still_count_the_updates_of_the_log():
     agent = create_agent(ScriptedModel(["Hello."]), checkpointer=InMemorySaver())
     agent.invoke("Hi.", THREAD)
     assert internals.updates_since_snapshot(agent.get_state(THREAD).metadata, "messages") == 2
+
+
+def test_an_override_that_no_longer_takes_hold_fails_loudly():
+    class Moved(Pregel):
+        def _prepare_snapshot(self): ...
+
+    with pytest.raises(ImportError, match=r"Pregel\._prepare_snapshot"):
+        internals._require_overridden(Moved)
+
+
+def test_each_package_whose_private_names_we_use_is_capped_at_the_tested_minor_version():
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    for name in ("langgraph", "langchain", "langchain-core", "langchain-openai"):
+        major, minor, *_ = version(name).split(".")
+        [need] = [each for each in needs if each.startswith(f"{name}>")]
+        assert need.endswith(f",<{major}.{int(minor) + 1}")
+
+
+def test_settings_import_nothing_that_runs():
+    names = {name for path, name in imports("graphs") if path == "graphs/settings.py"}
+    ours = {name.split(".")[2] for name in names if name.startswith("reactgraph.graphs.")}
+    assert ours == {"budget", "reflexion", "strategies"}

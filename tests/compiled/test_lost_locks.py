@@ -8,12 +8,12 @@ import time
 from contextlib import suppress
 
 import pytest
-from safety.children import child, processes
 
 from reactgraph import ThreadBusyError, create_agent
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import THREAD, both_ways, invoke
+from support.children import child, processes
 
 OTHER = {"configurable": {"thread_id": "other"}}
 
