@@ -108,7 +108,8 @@ async def run_tool(
     seconds = min([limit for limit in limits if limit is not None], default=None)
     if seconds is not None and seconds <= 0:
         return Result(status="error", text=runtime.fill("no_time")), None
-    invoker = toolbox.stand_ins.get(entry.tool.name, entry.invoker)
+    is_pager = entry.tool is toolbox.pager
+    invoker = entry.invoker if is_pager else toolbox.stand_ins.get(entry.tool.name, entry.invoker)
     # A result that can be saved is worth waiting for, even when the caller has left.
     outlasts_the_run = runtime.journal is not None and not entry.spec.idempotent
 
@@ -130,14 +131,14 @@ async def run_tool(
         args = call.args
         if invoker.injected:
             args = _with_injected(invoker, call, given or tool_runtime(runtime, state, job))
-        if entry.tool is toolbox.pager:
+        if is_pager:
             # In the log's order, since the model names a message by its number.
             seen = {message.id: message for message in await as_seen(runtime, state)}
             log = [
                 seen.get(message.id) or ChatMessage(content="", role="")
                 for message in state["messages"]
             ]
-            args |= {"log": log, "limit": runtime.observation_chars}
+            args = args | {"log": log, "limit": runtime.observation_chars}
         request = {"type": "tool_call", "name": call.name, "args": dict(args), "id": call.id}
         with charging(allowance):
             output = await bridge.call(
