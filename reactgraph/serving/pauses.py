@@ -15,6 +15,10 @@ def calls_in(pause: Interrupt) -> list[Mapping[str, Any]]:
     return list(pause.value.get("action_requests", ())) if isinstance(pause.value, Mapping) else []
 
 
+def schema_of(pause: Interrupt) -> dict[str, Any] | None:
+    return pause.response_schema if isinstance(pause.response_schema, dict) else None
+
+
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
@@ -55,11 +59,11 @@ def read_json(text: str, name: str) -> Any:
 
 def checked(reply: Any, pause: Interrupt) -> Any:
     try:
-        validate(reply, pause.response_schema if isinstance(pause.response_schema, dict) else {})
+        validate(reply, schema_of(pause) or {})
     except ValidationError as error:
         raise ValueError(f"That reply does not fit: {error.message}.") from None
     return reply
 
 
 def _wants_json(pause: Interrupt) -> bool:
-    return isinstance(schema := pause.response_schema, dict) and schema.get("type") != "string"
+    return (schema := schema_of(pause)) is not None and schema.get("type") != "string"

@@ -9,7 +9,7 @@ import pytest
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 
-from reactgraph import Budget, Reflexion, create_agent
+from reactgraph import Budget, Reflexion, agent_as_tool, create_agent
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import add
@@ -117,8 +117,26 @@ def test_an_answer_arrives_while_it_is_written(serve, protocol, tools, script):
     assert text == "It is 12."
 
 
+def test_an_inner_agents_answer_is_a_result_and_not_the_answer(serve):
+    inner = create_agent(ScriptedModel(["Final Answer: Twelve."]), protocol="text")
+    model = ScriptedModel(["Action: helper\nAction Input: 5 + 7?", "Final Answer: It is 12."])
+    helper = agent_as_tool(inner, name="helper", description="Adds.")
+    events = serve(create_agent(model, [helper], protocol="text")).agent("5 + 7?")
+    assert said_in(events) == "It is 12."
+    assert [e["content"] for e in events if e["type"] == "TOOL_CALL_RESULT"] == ["Twelve."]
+
+
+def test_words_that_were_sent_and_did_not_stand_are_withdrawn_in_words(serve):
+    model = Halting(["It is ", "12."], heard=threading.Event())
+    site = serve(create_agent(model, budget=Budget(timeout=1)))
+    events = site.agent("5 + 7?")
+    model.heard.set()
+    answer = events[-1]["result"]["answer"]
+    assert said_in(events) == f"It is\n\n[The reply above was withdrawn.]\n\n{answer}"
+
+
 def test_a_stream_that_fails_ends_in_an_error(serve):
-    model = Halting(["It is ", KeyError("the server's own secret")], heard=threading.Event())
+    model = Halting(["It is ", KeyError("broken")], heard=threading.Event())
     model.heard.set()
     site = serve(create_agent(model))
     with pytest.raises(openai.APIError):
@@ -133,6 +151,16 @@ def test_a_failed_turn_is_an_error_that_the_client_does_not_retry(serve, shop):
         with pytest.raises(openai.InternalServerError, match="Bad key") as caught:
             client.chat.completions.create(model="m", messages=QUESTION)
     assert (caught.value.code, len(model.seen)) == ("model_error", 2)
+
+
+def test_the_servers_own_errors_go_to_its_log_alone(serve, caplog):
+    def budget(runtime):
+        raise LookupError("no row in /srv/quotas")
+
+    site = serve(create_agent(ScriptedModel(["Hi."]), budget=budget))
+    response = site.post("/v1/chat/completions", {"messages": QUESTION})
+    assert response.status_code == 500 and "quotas" not in response.text
+    assert "quotas" in caplog.text
 
 
 def test_a_stop_at_a_limit_is_told(serve):

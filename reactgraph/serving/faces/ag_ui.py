@@ -15,7 +15,7 @@ from starlette.responses import Response
 from reactgraph.serving.errors import invalid
 from reactgraph.serving.gate import user_of
 from reactgraph.serving.messages import ROLES, message_of
-from reactgraph.serving.pauses import as_text, calls_in, checked, questions_in
+from reactgraph.serving.pauses import as_text, calls_in, checked, questions_in, schema_of
 from reactgraph.serving.runs import Ending, Event, Run
 from reactgraph.serving.service import Service
 from reactgraph.serving.sse import event_stream
@@ -50,7 +50,8 @@ def routes(service: Service) -> APIRouter:
 
 
 def _message(message: Any) -> BaseMessage:
-    content = message.content if isinstance(message.content, str) else map(_part, message.content)
+    given = message.content
+    content = given if isinstance(given, str) else [_part(each) for each in given]
     return message_of(message.role, content, message.id)
 
 
@@ -133,7 +134,7 @@ def _outcome(ending: Ending) -> dict[str, Any]:
             id=pause.id,
             reason="confirmation" if calls_in(pause) else "input_required",
             message="\n".join(questions_in(pause)),
-            response_schema=_APPROVAL if calls_in(pause) else pause.response_schema,
+            response_schema=_APPROVAL if calls_in(pause) else schema_of(pause),
             metadata={"value": to_jsonable_python(pause.value, fallback=repr)},
         )
         for pause in ending.pauses

@@ -169,8 +169,8 @@ def _result(ending: Ending, thread_id: str) -> types.CallToolResult:
 async def serve_stdio(service: Service, user: str) -> None:
     """Whoever started the process is `user`, and needs no token."""
     server = _server(service, user)
-    async with stdio_server() as streams:
-        await server.run(*streams, server.create_initialization_options())
+    async with stdio_server() as (reading, writing):
+        await server.run(reading, writing, server.create_initialization_options())
 
 
 class Endpoint:

@@ -160,6 +160,8 @@ const actions = {
 };
 
 $("conversation").onclick = ({ target }) => {
+  // Leaving the page would stop its run.
+  target.closest("a[href^=http]")?.setAttribute("target", "_blank");
   const action = actions[target.dataset.do];
   if (action && (!running || action === actions.download)) action(target)?.catch(report);
 };
