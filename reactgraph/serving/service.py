@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 from uuid import uuid4
 
@@ -12,11 +12,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from starlette.requests import Request
 
-from reactgraph import create_agent
 from reactgraph.serving.errors import ServiceError
 from reactgraph.serving.runs import Run
 from reactgraph.serving.threads import Graph, Replies, Thread
-from reactgraph.testing import ScriptedModel
 from reactgraph.trace import Thoughts
 from reactgraph.trace.events import check_thoughts
 
@@ -51,7 +49,7 @@ class Service:
             agent = agent.copy({**self._memory, "store": store})
         if agent.store is None:
             raise ValueError("Give the agent a store too, which lists each person's threads.")
-        return agent, _drafts_stand(agent.describe())
+        return agent, _drafts_stand(agent)
 
     async def _for(self, user: str) -> tuple[Graph, bool]:
         return self._shared or await asyncio.to_thread(partial(self._own, user))
@@ -99,19 +97,15 @@ async def _departure(request: Request) -> None:
         pass
 
 
-def _drafts_stand(agent: dict[str, Any]) -> bool:
+def _drafts_stand(agent: Any) -> bool:
     """Whether answer text can go, as it is written, to a client that cannot take words back.
 
     A native reply's text is a thought if a tool call follows it, and a judge, a vote or a
     middleware may yet replace an answer.
     """
-    strategy = agent["strategy"]["name"]
-    has_tools = any(tool["name"] not in _tools_of_every_agent() for tool in agent["tools"])
-    is_marked = agent["protocol"] in ("text", "json") or not has_tools
-    is_single = strategy in ("direct", "cot") or (strategy == "react" and is_marked)
-    return is_single and not (agent["reflexion"] or agent["middleware"])
-
-
-@cache
-def _tools_of_every_agent() -> set[str]:
-    return {tool["name"] for tool in create_agent(ScriptedModel([])).describe()["tools"]}
+    settings = agent.settings
+    strategy = getattr(settings.strategy, "name", settings.strategy)
+    if settings.reflexion or settings.middleware or strategy not in ("react", "direct", "cot"):
+        return False
+    has_tools = strategy == "react" and settings.tools
+    return not has_tools or agent.describe()["protocol"] in ("text", "json")

@@ -13,9 +13,9 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
+from reactgraph import as_tool
 from reactgraph.cli.console import say
 from reactgraph.cli.errors import UsageError, one_line
-from reactgraph.graphs.toolbox.functions import as_tool
 
 
 def is_reference(name: str) -> bool:
