@@ -124,7 +124,7 @@ class Provider:
     @property
     def retries(self) -> int:
         """A client that we cannot stop from retrying stays the only layer that does."""
-        if not self.name and getattr(self.client, "max_retries", 0):
+        if not self.name and getattr(self.client, "max_retries", None):
             return 0
         return _RETRIES if (own := self.own_retries) is None else own
 

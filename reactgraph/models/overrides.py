@@ -15,17 +15,18 @@ _SIGNED = "extra_content"
 def mix_in(mixin: type, client: Any) -> None:
     """Give our own copy of a client the methods of `mixin`."""
     if not isinstance(client, mixin):
-        require_overridden(mixin, type(client))
-        object.__setattr__(client, "__class__", _mixed(mixin, type(client)))
+        kind: type = type(client)
+        require_overridden(mixin, kind)
+        object.__setattr__(client, "__class__", _mixed(mixin, kind))
 
 
 def mixed_copy(mixin: type, sdk: Any) -> Any:
     """A copy of a plain object, with the methods of `mixin`."""
-    kind = type(sdk)
+    kind: type = type(sdk)
     if not issubclass(kind, mixin):
         require_overridden(mixin, kind)
         kind = _mixed(mixin, kind)
-    copy = object.__new__(kind)
+    copy: Any = object.__new__(kind)
     vars(copy).update(vars(sdk))
     return copy
 

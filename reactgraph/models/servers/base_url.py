@@ -201,7 +201,7 @@ async def _async_before(chat: Any, messages: list[BaseMessage], kwargs: dict[str
 
 def _last_chunk() -> ChatGenerationChunk:
     return ChatGenerationChunk(
-        message=AIMessageChunk(""), generation_info={"finish_reason": "stop"}
+        message=AIMessageChunk(content=""), generation_info={"finish_reason": "stop"}
     )
 
 

@@ -75,8 +75,7 @@ def ollama_window(running: dict[str, Any], model: str) -> int | None:
     """From `api/ps`, which lists a model only while it is loaded."""
     names = (model.lower(), f"{model.lower()}:latest")
     found = (each for each in running.get("models") or () if each["name"].lower() in names)
-    window: int | None = next(found, {}).get("context_length")
-    return window
+    return next((each.get("context_length") for each in found), None)
 
 
 def from_base_url(fetch: Fetch, api: str, model: str) -> Facts:
@@ -110,7 +109,7 @@ def _from_lm_studio(listing: dict[str, Any], model: str) -> Facts:
     for entry in listing.get("models") or ():
         instances = {each["id"]: each["config"] for each in entry.get("loaded_instances", ())}
         if model == entry.get("key") or model in instances:
-            config = instances.get(model) or next(iter(instances.values()), {})
+            config: Any = instances.get(model) or next(iter(instances.values()), {})
             # Of a mixture of experts it may say "8x7B", which is no total.
             size = re.match(r"(\d+(?:\.\d+)?)([MBT])", entry.get("params_string") or "")
             return Facts(
