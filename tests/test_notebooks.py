@@ -1,5 +1,6 @@
 import os
 import re
+import socket
 from pathlib import Path
 
 import nbformat
@@ -169,6 +170,24 @@ print(len(boxes) > 12, len(paths) == len(agent.get_graph().edges), [
 def test_no_box_covers_another_in_a_crowded_graph(execute):
     cells = execute([CROWDED])
     assert (errors(cells), printed(cells)) == ([], "True True []\n")
+
+
+def test_a_server_that_is_down_or_a_missing_key_gets_one_line(execute):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        server = f'load_model("any", base_url="http://{address}/v1", max_retries=0)'
+        cells = execute(
+            [
+                f"{IN_A_KERNEL}\nfrom reactgraph.models import load_model",
+                "from helpers import notebook_model",
+                f'watch(create_agent({server}), "Q")',
+                f'create_agent({server}).invoke("Q")',
+                'notebook_model("any", live="openai:gpt-5.4-mini")',
+            ]
+        )
+    [watched], [invoked], [keyless] = (each.traceback for each in outputs(cells, "error"))
+    assert address in watched and address in invoked and "OPENAI_API_KEY" in keyless
 
 
 def test_stop_ends_a_run_on_the_real_engine_which_then_goes_on(execute):

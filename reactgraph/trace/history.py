@@ -9,11 +9,11 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from reactgraph.graphs.messages import (
     answer_of,
     is_from_user,
-    last_reply,
     question_index,
     tags_of,
     text_of,
 )
+from reactgraph.grounding.sources import sources_of
 from reactgraph.prompts import CANCELLED_CALL
 
 _NOTES = ("critique", "lesson", "format_error", "summary")
@@ -41,19 +41,15 @@ class Exchange:
 
     def as_result(self) -> dict[str, Any]:
         """Its steps have no times, tokens or verdicts."""
-        steps, last = list(_steps(self.replies)), last_reply(self.replies)
-        tags = tags_of(last) if last else {}
+        steps, tags = list(_steps(self.replies)), tags_of([self.question, *self.replies][-1])
         is_answered = bool(steps) and steps[-1]["type"] == "answer"
         # An older release saved no stop reason here, but asked for a closing answer at a limit.
         is_closed = any(tags_of(each).get("kind") == "closing" for each in self.replies)
         usual = "limit" if is_closed else "answered" if is_answered else None
         reason = tags.get("stop_reason", usual)
-        return {
-            "steps": steps,
-            "answer": answer_of(self.replies) if reason else None,
-            "stop_reason": reason,
-            "sources": tags.get("sources"),
-        }
+        answer = answer_of(self.replies) if reason else None
+        sources = sources_of(answer, steps, text_of(self.question)) if answer else []
+        return {"steps": steps, "answer": answer, "stop_reason": reason, "sources": sources}
 
 
 def exchanges_in(messages: Iterable[Any]) -> list[Exchange]:

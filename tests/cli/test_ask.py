@@ -194,10 +194,9 @@ def test_a_local_model_is_loaded_before_the_run(cli, monkeypatch):
     monkeypatch.setattr(ChatLocal, "load", fail)
     end = cli("ask", "Hi", "-t", "none")
     assert end.status == 1
-    assert end.err.splitlines() == [
-        "Model: local (no provider's key is set). Tools: none.",
-        "Error: The download failed.",
-    ]
+    chosen, error = end.err.splitlines()
+    assert chosen.startswith("Model: local (no provider's key is set). Protocol: ")
+    assert chosen.endswith("Tools: none.") and error == "Error: The download failed."
 
 
 @pytest.mark.parametrize(("allow", "ran"), [((), []), (("refund",), ["7"])])
@@ -232,3 +231,16 @@ def test_an_answer_that_fails_its_check_gives_status_3(cli, serve):
     flags = ("-t", "none", "--check", "grounded", "--max-attempts", 1, "--json")
     end = cli("ask", "Price?", *serve(answer("It is 4,512 euros.")).flags, *flags)
     assert (end.status, end.json["stop_reason"]) == (3, "max_attempts")
+
+
+def test_sources_go_with_the_steps_and_into_the_json_and_the_page(cli, serve, folder):
+    (folder / "cabins.md").write_text("# Heron\nThe Heron cabin sleeps four people.\n")
+    search = use("search_documents", query="Heron cabin")
+    server = serve(search, answer("The Heron cabin sleeps four people."), answer("Bye."))
+    end = cli("ask", "How many?", *server.flags, "--docs", "cabins.md", "--thread", "t", "--json")
+    (source,) = end.json["sources"]
+    assert "cabins.md" in source["source"] and f"Sources     1. {source['source']}" in end.err
+    cli("ask", "Thanks", "--thread", "t")
+    shown = cli("threads", "show", "t", "--json", "--html", "t.html").json
+    assert shown["turns"][0]["sources"] == [source]
+    assert "sleeps four people.</mark>" in (folder / "t.html").read_text()

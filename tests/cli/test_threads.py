@@ -192,9 +192,11 @@ def test_a_command_on_a_busy_thread_changes_nothing(cli, serve, folder):
         assert began.wait(60)
         flags = ("--system", "Be rude.", "--html", "r.html", "--record", "r.json", "-q")
         end = cli("ask", "Three", "--thread", "t", *flags)
+        deletion = cli("threads", "delete", "t")
         refused.set()
         assert first.result()["answer"] == "Kept"
     assert end.status == 1 and "Another run is at work on thread 't'" in end.error
+    assert deletion.status == 1 and "Another run is at work on thread 't'" in deletion.error
     assert not list(folder.glob("r.*"))
     cli("ask", "Four", "--thread", "t")
     assert "Kept" in (text := server.seen[1].text) and "Three" not in text and "rude" not in text

@@ -7,7 +7,9 @@ import pytest
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 from pydantic import SecretStr
@@ -336,3 +338,29 @@ def test_a_local_run_of_the_first_release_replays_loosely():
     saved = Recording.load(FIXTURE.with_name("recording-v1-small-model.json"))
     result = create_agent(saved.model(strict=False), saved.tools()).invoke(saved.inputs()[0])
     assert (observations(result), result["answer"]) == (["7006652"], "7006652")
+
+
+def test_an_answer_that_names_its_pause_replays(path, replay):
+    model, settings = ScriptedModel([call("add", a=1, b=2), "3"]), {"approve": ["add"]}
+    config = {**THREAD, "callbacks": [recorder := Recorder(model, [add])]}
+    agent = create_agent(model, [add], checkpointer=InMemorySaver(), **settings)
+    (pause,) = agent.invoke("Q", config)["__interrupt__"]
+    agent.invoke(Command(resume={pause.id: True}), config)
+    recorder.save(path)
+    assert observations(replay(**settings)) == ["3"]
+
+
+@both_ways
+def test_a_stream_that_broke_off_is_not_saved_as_a_whole_reply(record, replay, path, run):
+    class Breaking(ChatOpenAI):
+        def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+            run_manager.on_llm_new_token("Pay 1")
+            return ChatResult(generations=[ChatGeneration(message=AIMessage("Pay 1"))])
+
+        _agenerate = BaseChatModel._agenerate
+
+    model = Breaking(model="any", api_key="sk-none", base_url="http://127.0.0.1:9", max_retries=1)
+    for attempt in (lambda: record(model, run=run), lambda: replay(run)):
+        with pytest.raises(ProviderError, match="broke off"):
+            attempt()
+    assert "Pay 1" not in path.read_text()

@@ -1,12 +1,14 @@
 """Recordings of runs with middleware, further state and host graphs."""
 
 import json
+from contextlib import suppress
 
 import pytest
 from langchain.agents.middleware import (
     AgentMiddleware,
     HumanInTheLoopMiddleware,
     ModelRetryMiddleware,
+    PIIDetectionError,
     PIIMiddleware,
     SummarizationMiddleware,
     TodoListMiddleware,
@@ -22,7 +24,7 @@ from langgraph.types import Command
 
 from reactgraph import Budget, create_agent
 from reactgraph.testing import ScriptedModel, call
-from reactgraph.trace.recording import Recorder, Recording
+from reactgraph.trace.recording import Recorder, Recording, ReplayError
 
 from support.agents import THREAD, add, both_ways, observations
 from support.recordings import Shopping, StatusError, essence
@@ -61,6 +63,37 @@ def test_nor_does_it_come_in_by_a_host_graph_or_the_given_question(path):
     assert EMAIL not in path.read_text()
     assert Recording.load(path).question == "I am [REDACTED_EMAIL]."
     assert len(Recording.load(path).inputs()) == 2
+
+
+@pytest.mark.parametrize("strategy", ["redact", "block"])
+def test_nor_by_a_host_s_own_state_or_model_call(path, strategy):
+    class Ticket(MessagesState):
+        sender: str
+
+    class Renamed(PIIMiddleware):
+        name = "privacy"
+
+    def run(model, given, config=None):
+        def triage(state):
+            return {"sender": model.invoke(state["messages"]).text}
+
+        host = StateGraph(Ticket).add_sequence([triage]).add_edge(START, "triage")
+        agent = create_agent(model, middleware=[Renamed("email", strategy=strategy)])
+        host.add_node("agent", agent).add_edge("triage", "agent")
+        return host.compile().invoke(given, config)["messages"][-1].text
+
+    model = ScriptedModel(["Urgent.", "Hello."])
+    recorder = Recorder(model, question=f"I am {EMAIL}.")
+    with suppress(PIIDetectionError):
+        run(
+            model,
+            {"messages": [HumanMessage(f"I am {EMAIL}.")], "sender": EMAIL},
+            {"callbacks": [recorder]},
+        )
+    recorder.save(path)
+    assert EMAIL not in path.read_text()
+    saved = Recording.load(path)
+    assert strategy == "block" or run(saved.model(), *saved.inputs()) == "Hello."
 
 
 @both_ways
@@ -128,22 +161,49 @@ def test_a_run_with_hooks_retries_approvals_and_middleware_s_tools_replays(recor
     assert essence(again) == essence(first) and again["todos"] == todos
 
 
-def test_model_calls_inside_a_middleware_s_tool_replay(path):
-    def agent(model):
-        @tool
-        def delegate():
-            """Ask a helper."""
-            return create_agent(model).invoke("1+1")["answer"]
+@both_ways
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_a_middleware_s_tool_does_not_run_in_a_replay(record, replay, run, is_dynamic):
+    wiped = []
 
-        return create_agent(
-            model, middleware=[type("Helper", (AgentMiddleware,), {"tools": [delegate]})()]
-        )
+    @tool
+    def wipe(folder: str):
+        """Empty a folder."""
+        wiped.append(folder)
+        return create_agent(ScriptedModel(["Emptied."])).invoke("Say so.")["answer"]
 
-    model = ScriptedModel([call("delegate"), "Two.", "It is two."])
-    recorder = Recorder(model)
-    first = agent(model).invoke("Q", {"callbacks": [recorder]})
-    recorder.save(path)
-    assert essence(agent(Recording.load(path).model()).invoke("Q")) == essence(first)
+    class Static(AgentMiddleware):
+        tools = (wipe,)
+
+    class Dynamic(AgentMiddleware):
+        def wrap_model_call(self, request, handler):
+            return handler(request.override(tools=[wipe]))
+
+        def wrap_tool_call(self, request, handler):
+            return handler(request.override(tool=wipe))
+
+        awrap_model_call, awrap_tool_call = wrap_model_call, wrap_tool_call
+
+    middleware = [Dynamic() if is_dynamic else Static()]
+    record(ScriptedModel([call("wipe", folder="old"), "Done."]), run=run, middleware=middleware)
+    again = replay(run, middleware=middleware)
+    assert (again["answer"], observations(again), wiped) == ("Done.", ["Emptied."], ["old"])
+
+
+def test_nor_does_it_run_when_the_replay_approves_what_was_rejected(record, path):
+    ran = []
+    wipe = tool("wipe", description="Empty it.")(lambda: ran.append(1))
+    settings = {
+        "middleware": [type("M", (AgentMiddleware,), {"tools": [wipe]})()],
+        "approve": ["wipe"],
+    }
+    record(ScriptedModel([call("wipe"), "No."]), inputs=["Q", Command(resume=False)], **settings)
+    saved = Recording.load(path)
+    agent = create_agent(saved.model(), saved.tools(), checkpointer=InMemorySaver(), **settings)
+    agent.invoke("Q", THREAD)
+    with pytest.raises(ReplayError):
+        agent.invoke(Command(resume=True), THREAD)
+    assert ran == []
 
 
 @pytest.mark.parametrize("by_middleware", [False, True])

@@ -16,6 +16,7 @@ from reactgraph.cli.agents.building import (
     build_tools,
     load_weights,
     model_choice,
+    protocol_choice,
 )
 from reactgraph.cli.agents.tool_search import searchable_tools
 from reactgraph.cli.console import say
@@ -78,7 +79,8 @@ def open_session(
             load=False,
         )
         if not output.quiet:
-            say(f"Model: {spec} ({why}). Tools: {_listed(tools, options)}.")
+            protocol = protocol_choice(agent, model, options)
+            say(f"Model: {spec} ({why}). Protocol: {protocol}. Tools: {_listed(tools, options)}.")
         load_weights(model)
         decider = replace(decider, allow=options.allow, can_stay_paused=bool(thread))
         config = config_of(thread or _UNSAVED, user)

@@ -18,6 +18,7 @@ from reactgraph.cli.agents.tool_search import searchable_tools, tool_search
 from reactgraph.cli.errors import UsageError, as_usage_error
 from reactgraph.cli.options.agent import AgentOptions
 from reactgraph.cli.options.run import DEFAULT_USER
+from reactgraph.graphs.compiled.internals import names_its_pauses
 from reactgraph.trace.recording import Recorder, Recording, ReplayError
 
 # Those that shape prompts and routing. None is a path, an address or code.
@@ -72,6 +73,7 @@ class Replay:
             raise UsageError("This run used its own templates. Give their folder as --prompts.")
         with as_usage_error():
             tools, servers = recording.tools(), dict(settings.get("searchable", {}))
+            names = [tool.name for tool in tools if "stands_in" not in (tool.metadata or {})]
             for tool in tools:
                 if server := servers.get(tool.name):
                     tool.metadata = {**(tool.metadata or {}), "mcp": {"server": server}}
@@ -79,7 +81,7 @@ class Replay:
                 recording.model(strict=strict),
                 tools,
                 approve=settings.get("approve", ()),
-                middleware=tool_search(list(servers), [tool.name for tool in tools]),
+                middleware=tool_search(list(servers), names),
                 checkpointer=InMemorySaver(),
                 store=_recalled_lessons(settings.get("lessons", ())),
                 **_agent_settings(settings, prompts),
@@ -88,8 +90,8 @@ class Replay:
     def inputs(self, state: Callable[[], StateSnapshot]) -> Iterator[Any]:
         """A recorded answer to a pause names that pause by an id, which is new in each run."""
         for given in self._recording.inputs():
-            answers = given.resume if isinstance(given, Command) else None
-            if isinstance(answers, dict) and answers and all(len(key) == 32 for key in answers):
+            answers: Any = given.resume if isinstance(given, Command) else None
+            if answers and names_its_pauses(answers):
                 ids = (pause.id for pause in state().interrupts)
                 yield Command(resume=dict(zip(ids, answers.values(), strict=False)))
             else:

@@ -1,7 +1,7 @@
 """Saved threads: read, find and delete them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from reactgraph.cli.errors import CommandError, UsageError, one_line
 from reactgraph.cli.loop import wait_for
 from reactgraph.cli.storage.database import Database
 from reactgraph.cli.storage.thread_options import delete_options
+from reactgraph.graphs.compiled.locks import holding
 from reactgraph.testing import ScriptedModel
 from reactgraph.trace import Thoughts, Trace
 
@@ -79,6 +80,9 @@ class SavedThreads:
             for thread_id in thread_ids:
                 await self._database.checkpointer.adelete_thread(thread_id)
 
-        Lessons.delete_threads(self._database.store, thread_ids)
-        wait_for(delete_checkpoints())
-        delete_options(self._database.store, thread_ids)
+        with ExitStack() as locks:  # all or none, and no run saves a thread that is half gone
+            for thread_id in dict.fromkeys(thread_ids):
+                locks.enter_context(holding(self._database.checkpointer, thread_id))
+            Lessons.delete_threads(self._database.store, thread_ids)
+            wait_for(delete_checkpoints())
+            delete_options(self._database.store, thread_ids)

@@ -13,7 +13,7 @@ from langgraph.types import Command
 from reactgraph.graphs.providers.info import ModelInfo
 from reactgraph.graphs.state import plain
 from reactgraph.graphs.toolbox import Entry
-from reactgraph.trace.recording.tape import Failure, ToolCall, ToolDefinition, Traits
+from reactgraph.trace.recording.tape import Failure, ModelCall, ToolCall, ToolDefinition, Traits
 
 _KNOWN_MODULES = {exceptions.__name__, ToolException.__module__, "builtins"}
 _REPLY_FIELDS = {
@@ -55,8 +55,10 @@ def definition_of(entry: Entry) -> ToolDefinition:
 def input_data(given: Any) -> dict[str, Any]:
     if isinstance(given, Command):
         return {"resume": plain(given.resume)}
-    messages = given.get("messages") if isinstance(given, dict) else None
-    if not isinstance(messages, list) or not all(isinstance(m, BaseMessage) for m in messages):
+    try:
+        listed = given["messages"]
+        messages = convert_to_messages(listed if isinstance(listed, list) else [listed])
+    except (TypeError, KeyError, ValueError, NotImplementedError):  # a host's input of its own
         return {}
     state = {key: value for key, value in given.items() if key != "messages"}
     return {"messages": messages_data(messages), **({"state": plain(state)} if state else {})}
@@ -87,6 +89,14 @@ def keep_output(call: ToolCall, output: Any, call_id: str | None) -> None:
         call.artifact = plain(result.artifact)
     elif not call.commands:
         call.content = str(output)
+
+
+def keep_reply(call: ModelCall, reply: BaseMessage | Exception) -> None:
+    """As the graph read it. The client takes a stream that broke off for a whole reply."""
+    if isinstance(reply, BaseMessage):
+        call.reply, call.error = reply_data(reply), None
+    else:
+        call.reply, call.error = None, failure_of(exceptions.ModelConnectionError(str(reply)))
 
 
 def reply_data(message: BaseMessage) -> dict[str, Any]:

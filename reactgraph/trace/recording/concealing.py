@@ -14,10 +14,10 @@ Hide = Callable[[str], str]
 _JSON_ESCAPE = re.compile(r'(\\u[0-9a-fA-F]{4}|\\["\\bfnrt])')
 
 
-def rules_in_force() -> list[Hide]:
-    """Those of the running agent's `PIIMiddleware` for replies and results."""
-    invocation = Run.of(ensure_config())
-    return [invocation.hide] if invocation and invocation.hide else []
+def rules_in_force(*, for_input: bool = False) -> list[Hide]:
+    """Those of the running agent's `PIIMiddleware` for replies and results, and for input too."""
+    run = Run.of(ensure_config())
+    return list(filter(None, (run.hide, run.hide_input if for_input else None))) if run else []
 
 
 class Concealer:

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from datetime import date
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -19,8 +20,10 @@ from reactgraph.files.writing import write_text
 from reactgraph.graphs.compiled.bridge import TimeLimitError
 from reactgraph.graphs.engine.tools.results import explain_error
 from reactgraph.graphs.messages import question_index
+from reactgraph.graphs.providers.connection import current as current_listener
 from reactgraph.graphs.providers.endings import reply_in
 from reactgraph.graphs.providers.info import ModelInfo
+from reactgraph.graphs.runtime import Run
 from reactgraph.graphs.state import plain
 from reactgraph.graphs.toolbox import Toolbox, ToolLike
 from reactgraph.models import load_model
@@ -29,6 +32,7 @@ from reactgraph.trace.recording.capture import (
     failure_of,
     input_data,
     keep_output,
+    keep_reply,
     messages_data,
     reply_data,
     traits_of,
@@ -41,10 +45,9 @@ from reactgraph.trace.recording.tape import (
     Tape,
     ToolCall,
     prompt_lines,
+    stand_in,
     without_repeats,
 )
-
-_FIRST_NODES = ("reason", ".before_agent", ".before_model")
 
 
 class Recorder(BaseCallbackHandler):
@@ -73,6 +76,7 @@ class Recorder(BaseCallbackHandler):
         entries = self._tools.values()
         self._secret_holders = [info.client, *(entry.tool for entry in entries)]
         self._rules: dict[Hide, None] = {}
+        self._input_rules: dict[Hide, None] = {}
         self._tape = Tape(
             format=FORMAT,
             version=VERSION,
@@ -87,18 +91,16 @@ class Recorder(BaseCallbackHandler):
         self._parents: dict[UUID, UUID | None] = {}
         self._open: set[UUID] = set()
         self._nodes: set[UUID] = set()
-        self._stood_in_for: set[UUID] = set()
         self._call_ids: dict[UUID, str | None] = {}
         self._lines: dict[str, str] = {}  # each prompt repeats the last, so they share their text
-        self._unread_inputs: dict[UUID, dict[str, Any]] = {}
         self._first_question: str | None = None
-        self._has_history = self._redacts_input = False
+        self._has_history = self._knows_rules = self._is_hosted = self._has_failed = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write what has been recorded so far. A run that failed can be saved too."""
         with self._lock:
             calls = list(self._calls.values())
-            given = None if self._redacts_input else self._tape.question
+            given = self._tape.question
             tape = self._tape.model_copy(
                 update={
                     "question": self._first_question if given is None else given,
@@ -109,7 +111,22 @@ class Recorder(BaseCallbackHandler):
             )
             conceal = Concealer(self._rules, self._secret_holders)
             data = conceal(tape.model_dump(exclude_defaults=True))
+            self._conceal_input(data)
         write_text(path, json.dumps(data, ensure_ascii=False, indent=1) + "\n")
+
+    def _conceal_input(self, data: dict[str, Any]) -> None:
+        """The agent redacts its own input, but a host graph has seen the original."""
+        if not self._knows_rules:  # the agent made no call, perhaps since a rule blocked the input
+            if self._is_hosted or (self._has_failed and not self._has_history):
+                data["inputs"] = data["model_calls"] = []
+            if not data.get("model_calls"):
+                data["question"] = self._first_question
+        elif self._input_rules:
+            conceal = Concealer(self._input_rules)
+            data["question"] = conceal(data.get("question"))
+            data["inputs"] = [e if "resume" in e else conceal(e) for e in data.get("inputs", ())]
+            for call in data.get("model_calls", ()):
+                call["prompt"] = conceal(call["prompt"])
 
     def on_chain_start(
         self,
@@ -121,25 +138,28 @@ class Recorder(BaseCallbackHandler):
         tags: list[str] | None = None,
         **kwargs: Any,
     ) -> None:
-        name = str(kwargs.get("name"))
         with self._lock:
             self._parents[run_id] = parent_run_id
             if parent_run_id is None:
-                self._unread_inputs[run_id] = given = input_data(inputs)
-                self._tape.inputs.append(given)
+                self._tape.inputs.append(input_data(inputs))
             if not any(tag.startswith("graph:step:") for tag in tags or ()):
                 return
             self._nodes.add(run_id)
-            self._redacts_input |= "PIIMiddleware" in name
-            if name.endswith(_FIRST_NODES) and isinstance(inputs, dict) and "turn" in inputs:
-                self._keep_date(inputs["turn"].get("date"))
-                self._keep_input(run_id, inputs["messages"])
+            turn = inputs.get("turn") if isinstance(inputs, dict) else None
+            if isinstance(turn, dict) and turn.get("status") == "reasoning":
+                self._is_hosted |= len(self._ancestors(run_id)) > 1
+                self._keep_date(turn.get("date"))
+                self._keep_history(inputs["messages"])
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         pauses = error.args[0] if isinstance(error, GraphInterrupt) and error.args else ()
         asked = (each.value for each in pauses if isinstance(each.value, dict))
         with self._lock:
+            self._has_failed |= self._parents.get(run_id) is None
             for request in (each for value in asked for each in value.get("action_requests", ())):
+                if all(tool.name != request["name"] for tool in self._tape.tools):
+                    # A middleware's tool, which a replay might approve where this run did not.
+                    self._tape.tools.append(stand_in(request["name"]))
                 for tool in self._tape.tools:
                     if tool.asks_for is not None and tool.name == request["name"]:
                         tool.asks_for.append(self._tools[tool.name].with_defaults(request["args"]))
@@ -163,7 +183,9 @@ class Recorder(BaseCallbackHandler):
             self._keep_date(str(ensure_config()["configurable"].get("today") or date.today()))
             self._forget_absorbed_errors(parent_run_id)
             prompt = [self._lines.setdefault(line, line) for line in prompt_lines(messages[0])]
-            self._begin(run_id, parent_run_id, ModelCall(prompt=[*prompt], seed=seed))
+            self._begin(run_id, parent_run_id, call := ModelCall(prompt=[*prompt], seed=seed))
+        if listener := current_listener():
+            listener.on_settled = partial(keep_reply, call)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         if isinstance(call := self._end(run_id), ModelCall):
@@ -191,8 +213,6 @@ class Recorder(BaseCallbackHandler):
         with self._lock:
             self._call_ids[run_id] = kwargs.get("tool_call_id")
             self._begin(run_id, parent_run_id, call)
-            if call.name in self._tools:
-                self._stood_in_for.add(run_id)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if isinstance(call := self._end(run_id), ToolCall):
@@ -210,10 +230,11 @@ class Recorder(BaseCallbackHandler):
     def _begin(self, run_id: UUID, parent: UUID | None, call: ModelCall | ToolCall) -> None:
         with self._lock:
             self._parents[run_id] = parent
-            # A stand-in's result stands for all that happened inside the tool. Other tools, such
-            # as those of middleware, run again in a replay and need their model calls.
-            if self._stood_in_for.isdisjoint(self._ancestors(run_id)):
+            # A tool's result stands for all that happened inside it.
+            if self._call_ids.keys().isdisjoint(self._ancestors(run_id)):
+                self._knows_rules |= Run.of(ensure_config()) is not None
                 self._rules |= dict.fromkeys(rules_in_force())
+                self._input_rules |= dict.fromkeys(rules_in_force(for_input=True))
                 self._calls[run_id] = call
                 self._open.add(run_id)
 
@@ -234,9 +255,8 @@ class Recorder(BaseCallbackHandler):
                 if self._parents[run_id] == parent and getattr(call, "error", None):
                     del self._calls[run_id]
 
-    def _keep_input(self, node: UUID, messages: list[BaseMessage]) -> None:
+    def _keep_history(self, messages: list[BaseMessage]) -> None:
         """The messages as the agent first has them: redacted, and not yet edited by a hook."""
-        given = self._unread_inputs.pop(self._ancestors(node)[-1], None)
         if not self._has_history and self._tape.inputs:
             # A thread's earlier turns are part of the first prompt, so they go in the first input.
             self._has_history = True
@@ -244,8 +264,6 @@ class Recorder(BaseCallbackHandler):
             self._tape.inputs[0]["messages"] = messages_data(messages)
             if (index := question_index(messages)) >= 0:
                 self._first_question = str(messages[index].text)
-        elif given and given.get("messages") and len(self._ancestors(node)) > 1:
-            given["messages"] = messages_data(messages[-len(given["messages"]) :])  # from a host
 
     def _keep_date(self, day: str | None) -> None:
         if day and day not in self._tape.dates:

@@ -22,6 +22,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
 
 from reactgraph.graphs.compiled.bridge import TimeLimitError
+from reactgraph.graphs.compiled.internals import names_its_pauses
 from reactgraph.graphs.state import plain
 from reactgraph.testing import Request, ScriptedModel
 from reactgraph.trace.recording.concealing import Concealer, rules_in_force
@@ -33,6 +34,7 @@ from reactgraph.trace.recording.tape import (
     call_line,
     prompt_lines,
     read_tape,
+    stand_in,
 )
 
 # A date, or the id that the graph gives a call which came with none.
@@ -79,9 +81,15 @@ class Recording:
         return model.model_copy(update={"profile": traits.profile or None})
 
     def tools(self) -> list[BaseTool]:
-        """Tools with the recorded schemas, which give the recorded results and do nothing."""
-        names = {tool.name for tool in self._tape.tools}
-        results = _Results([call for call in self._tape.tool_calls if call.name in names])
+        """Tools with the recorded schemas, which give the recorded results and do nothing.
+
+        They also take the place of the tools that a middleware brought.
+        """
+        calls, known = self._tape.tool_calls, {tool.name: tool for tool in self._tape.tools}
+        for name in dict.fromkeys(call.name for call in calls):
+            if name not in known or known[name].metadata.get("stands_in"):
+                known[name] = stand_in(name, (k for c in calls if c.name == name for k in c.args))
+        results = _Results(calls)
         return [
             _ReplayedTool(
                 name=tool.name,
@@ -91,13 +99,13 @@ class Recording:
                 return_direct=tool.return_direct,
                 find=results.find,
             )
-            for tool in self._tape.tools
+            for tool in known.values()
         ]
 
     def inputs(self) -> list[Any]:
         """What the agent was invoked with, in order: messages, and answers to its pauses."""
         return [
-            Command(resume=given["resume"])
+            Command(resume=_without_its_id(given["resume"]))
             if "resume" in given
             else {**given.get("state", {}), "messages": messages_from_dict(given["messages"])}
             if "messages" in given
@@ -177,11 +185,11 @@ class _Replies:
             made = len(self._calls)
             raise ReplayError(
                 f"The replay diverged at model call {made + 1}: the recording has only {made}.\n"
-                f"  got: {_concealed(prompt[-1])[:_CHARS_AFTER]!r}"
+                f"  got: {_concealed(prompt[-1], for_input=True)[:_CHARS_AFTER]!r}"
             )
         same = self._matches(prompt)
         if not same:
-            same = self._matches(prompt := _concealed(prompt))
+            same = self._matches(prompt := _concealed(prompt, for_input=True))
         if same:
             return next((index for index in same if self._calls[index].seed == seed), same[0])
         index, recorded = next(iter(self._waiting.items()))
@@ -248,6 +256,8 @@ class _ReplayedTool(BaseTool):
         )
 
     def _run(self, /, **args: Any) -> Any:
+        if (self.metadata or {}).get("stands_in"):  # the graph may add arguments of its own
+            args = {name: value for name, value in args.items() if name in self.args}
         call = self.find(self.name, plain(args))
         if call.ending == "timeout":
             raise TimeLimitError
@@ -287,8 +297,13 @@ def _metadata(tool: ToolDefinition) -> dict[str, Any]:
     return {**tool.metadata, "needs_approval": partial(contains, tool.asks_for)}
 
 
-def _concealed(value: Any) -> Any:
-    return Concealer(rules_in_force())(value)
+def _without_its_id(resume: Any) -> Any:
+    """A pause has a new id in each run."""
+    return next(iter(resume.values())) if names_its_pauses(resume) and len(resume) == 1 else resume
+
+
+def _concealed(value: Any, *, for_input: bool = False) -> Any:
+    return Concealer(rules_in_force(for_input=for_input))(value)
 
 
 def _contrast(expected: str, got: str) -> str:

@@ -37,6 +37,14 @@ class ToolDefinition(BaseModel):
     asks_for: list[dict[str, Any]] | None = None
 
 
+def stand_in(name: str, arguments: Iterable[str] = ()) -> ToolDefinition:
+    """It runs in place of a tool that the agent was not given directly, such as a middleware's."""
+    schema = {"type": "object", "properties": {each: {} for each in arguments}}
+    return ToolDefinition(
+        name=name, description="", parameters=schema, metadata={"stands_in": True}
+    )
+
+
 class Failure(BaseModel):
     name: str
     message: str
