@@ -176,10 +176,10 @@ def test_a_server_that_is_down_or_a_missing_key_gets_one_line(execute):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unused.getsockname()[1]}"
-        server = f'load_model("any", base_url="http://{address}/v1", max_retries=0)'
+        server = f'ChatOpenAI(model="m", api_key="-", base_url="http://{address}", max_retries=0)'
         cells = execute(
             [
-                f"{IN_A_KERNEL}\nfrom reactgraph.models import load_model",
+                f"{IN_A_KERNEL}\nfrom langchain_openai import ChatOpenAI",
                 "from helpers import notebook_model",
                 f'watch(create_agent({server}), "Q")',
                 f'create_agent({server}).invoke("Q")',

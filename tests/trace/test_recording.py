@@ -21,6 +21,7 @@ from reactgraph.trace.recording import Recorder, Recording, ReplayError
 
 from support.agents import THREAD, add, both_ways, calls, lookup, observations, steps
 from support.local import changes, replies, small_model
+from support.providers import OpenAIServer
 from support.recordings import LONG_AGO, Shopping, StatusError, essence
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "recording-v1.json"
@@ -359,8 +360,9 @@ def test_a_stream_that_broke_off_is_not_saved_as_a_whole_reply(record, replay, p
 
         _agenerate = BaseChatModel._agenerate
 
-    model = Breaking(model="any", api_key="sk-none", base_url="http://127.0.0.1:9", max_retries=1)
-    for attempt in (lambda: record(model, run=run), lambda: replay(run)):
-        with pytest.raises(ProviderError, match="broke off"):
-            attempt()
+    with OpenAIServer([]) as server:
+        model = Breaking(model="any", api_key="sk-none", base_url=server.base_url, max_retries=1)
+        for attempt in (lambda: record(model, run=run), lambda: replay(run)):
+            with pytest.raises(ProviderError, match="broke off"):
+                attempt()
     assert "Pay 1" not in path.read_text()

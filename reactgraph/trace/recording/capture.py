@@ -37,6 +37,7 @@ def traits_of(info: ModelInfo) -> Traits:
         max_tokens=getattr(model, "max_tokens", None),
         binds_tools=binder is not BaseChatModel.bind_tools,
         retries_itself=not info.retries,
+        retries=info.retries,
     )
 
 

@@ -27,6 +27,7 @@ from reactgraph.graphs.runtime import Run
 from reactgraph.graphs.state import plain
 from reactgraph.graphs.toolbox import Toolbox, ToolLike
 from reactgraph.models import load_model
+from reactgraph.models.adopt import adopt
 from reactgraph.trace.recording.capture import (
     definition_of,
     failure_of,
@@ -70,7 +71,7 @@ class Recorder(BaseCallbackHandler):
         question: str | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        info = ModelInfo(load_model(model) if isinstance(model, str) else model)
+        info = ModelInfo(adopt(load_model(model) if isinstance(model, str) else model))
         box = Toolbox(tools)
         self._tools = {t.name: box.entry(t) for t in box.offered if not isinstance(t, dict)}
         entries = self._tools.values()

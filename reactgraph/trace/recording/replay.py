@@ -23,6 +23,7 @@ from langgraph.types import Command, interrupt
 
 from reactgraph.graphs.compiled.bridge import TimeLimitError
 from reactgraph.graphs.compiled.internals import names_its_pauses
+from reactgraph.graphs.providers.base import OWN_RETRIES
 from reactgraph.graphs.state import plain
 from reactgraph.testing import Request, ScriptedModel
 from reactgraph.trace.recording.concealing import Concealer, rules_in_force
@@ -75,21 +76,20 @@ class Recording:
             temperature=traits.temperature,
             max_tokens=traits.max_tokens,
             binds_tools=traits.binds_tools,
-            max_retries=int(traits.retries_itself) or None,
         )
         # Set afterwards, since LangChain warns of the keys that are our own.
-        return model.model_copy(update={"profile": traits.profile or None})
+        retries = 0 if traits.retries_itself else traits.retries
+        return model.model_copy(update={"profile": traits.profile or None, OWN_RETRIES: retries})
 
     def tools(self) -> list[BaseTool]:
         """Tools with the recorded schemas, which give the recorded results and do nothing.
 
         They also take the place of the tools that a middleware brought.
         """
-        calls, known = self._tape.tool_calls, {tool.name: tool for tool in self._tape.tools}
-        for name in dict.fromkeys(call.name for call in calls):
-            if name not in known or known[name].metadata.get("stands_in"):
-                known[name] = stand_in(name, (k for c in calls if c.name == name for k in c.args))
-        results = _Results(calls)
+        known = {tool.name: tool for tool in self._tape.tools}
+        for call in self._tape.tool_calls:
+            known.setdefault(call.name, stand_in(call.name))
+        results = _Results(self._tape.tool_calls)
         return [
             _ReplayedTool(
                 name=tool.name,
@@ -120,7 +120,6 @@ class _ReplayedModel(ScriptedModel):
     temperature: float | None
     max_tokens: int | None
     binds_tools: bool
-    max_retries: int | None
 
     def __init__(self, answer: Callable[[Request], AIMessage], **traits: Any) -> None:
         super().__init__(answer, **traits)
@@ -256,8 +255,6 @@ class _ReplayedTool(BaseTool):
         )
 
     def _run(self, /, **args: Any) -> Any:
-        if (self.metadata or {}).get("stands_in"):  # the graph may add arguments of its own
-            args = {name: value for name, value in args.items() if name in self.args}
         call = self.find(self.name, plain(args))
         if call.ending == "timeout":
             raise TimeLimitError

@@ -25,6 +25,7 @@ class Traits(BaseModel):
     max_tokens: int | None = None
     binds_tools: bool = True
     retries_itself: bool = False
+    retries: int | None = None  # how often the graph tries a failed call again
 
 
 class ToolDefinition(BaseModel):
@@ -37,9 +38,9 @@ class ToolDefinition(BaseModel):
     asks_for: list[dict[str, Any]] | None = None
 
 
-def stand_in(name: str, arguments: Iterable[str] = ()) -> ToolDefinition:
+def stand_in(name: str) -> ToolDefinition:
     """It runs in place of a tool that the agent was not given directly, such as a middleware's."""
-    schema = {"type": "object", "properties": {each: {} for each in arguments}}
+    schema = {"type": "object", "properties": {}}
     return ToolDefinition(
         name=name, description="", parameters=schema, metadata={"stands_in": True}
     )
