@@ -50,8 +50,9 @@ def measure(name: str, path: Path, questions: Questions, model: str, first: int 
         found = []
         for question, places in questions:
             shown = tuple(search(question)[:first])
-            sources = [f"[{path.name}: {' '.join(place.split())}] " for place in places]
-            found += [any(each.startswith(source) for each in shown) for source in sources]
+            sources = [f"[{path.name}: {' '.join(place.split())}" for place in places]
+            starts = [(f"{source}] ", f"{source}, line") for source in sources]
+            found += [any(each.startswith(start) for each in shown) for start in starts]
         share = sum(found) / len(found)
         cells.append(f"{sum(found)} ({share:.0%})")
     print(f"| {name}, of {len(found)} | {' | '.join(cells)} |")

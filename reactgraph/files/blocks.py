@@ -138,7 +138,7 @@ def _stacked(
     for at in range(1, len(rows)):
         row = rows[at]
         is_named = row.line in tops
-        if not is_named and (row.is_lone or not (at in gaps or rows[at - 1].is_lone)):
+        if not is_named and (row.is_lone or not (at in gaps or _has_title(rows, at, gaps))):
             continue
         if any(each.area.top < row.line <= each.area.bottom for each in named):
             continue
@@ -159,6 +159,16 @@ def _stacked(
     yield block(start, len(rows))
 
 
+def _has_title(rows: Rows, at: int, gaps: Collection[int]) -> bool:
+    """Whether the row before is a lone cell, or a few words after a gap: `Costs`, `in euros`."""
+    above = rows[at - 1]
+    return above.is_lone or (
+        at - 1 in gaps
+        and len(_filled(above)) < len(_filled(rows[at]))
+        and all(kind_of(cell) not in _VALUES for cell in above.cells)
+    )
+
+
 def _first_title(rows: Rows, header: int, gaps: Collection[int]) -> int:
     """Where the titles over a header begin. Lone cells before a gap are the last table's notes."""
     at = header
@@ -166,7 +176,7 @@ def _first_title(rows: Rows, header: int, gaps: Collection[int]) -> int:
         at -= 1
         if at in gaps:
             return at
-    return header if header in gaps else max(at, header - 1)
+    return header if header in gaps or not _has_title(rows, header, gaps) else header - 1
 
 
 class _Upper:

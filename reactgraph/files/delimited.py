@@ -14,7 +14,6 @@ from reactgraph.files.rows import Table, field_name, table_of
 _SEPARATORS = "\t;,|"
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _DECLARED = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
-_TIGHT_COMMA = re.compile(r",(?! )")
 _WORD = re.compile(r"\w")
 _OPEN_QUOTE = 'a quoted cell is not closed properly; write "" for a quote inside one'
 
@@ -67,12 +66,22 @@ def _with_commas_in_text(table: Table, text: str, separator: str, sample: list[C
             return replace(
                 table_of(grid, ["column 1"]), has_header=False, first_line=sample[0].line
             )
-    elif separator == "," and (len(rows[0]) == 1 or not _TIGHT_COMMA.search(text)):
+    elif _has_lone_heading(sample) or (separator == "," and _has_prose_commas(text)):
         table.doubts.append(
-            f"has ({', '.join(table.names)[:80]}) as its header; if that is a row, or the commas "
-            "belong to the text, give the file a header and put quotes around each cell"
+            f"has ({', '.join(table.names)[:80]}) as its header; if that is a row, or each line "
+            "is one text, give the file a header and put quotes around each cell"
         )
     return table
+
+
+def _has_lone_heading(sample: list[Cells]) -> bool:
+    """Whether one cell stands directly over the first row of several."""
+    first = next(at for at, row in enumerate(sample) if len(row.cells) > 1)
+    return first > 0 and sample[first].line == sample[first - 1].line + 1
+
+
+def _has_prose_commas(text: str) -> bool:
+    return text.count(", ") + text.count(",\xa0") > 0.6 * text.count(",")
 
 
 def _grid(text: str, separator: str) -> Iterator[Cells]:
@@ -127,7 +136,7 @@ def _is_one_column(text: str, sample: list[Cells]) -> bool:
     rows = [row.cells for row in sample[1:]]
     if all(is_number(",".join(row)) and len(row) < 3 for row in rows):
         return True
-    if sample[1].line > sample[0].line + 1 or _TIGHT_COMMA.search(text):
+    if sample[1].line > sample[0].line + 1 or not _has_prose_commas(text):
         return False
     # Words over numbers are a header, and then the lone heading is a title.
     has_values = [any(kind_of(cell) in ("number", "date") for cell in row) for row in rows]

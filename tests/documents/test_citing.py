@@ -2,8 +2,12 @@ import re
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
+from reactgraph import Reflexion, create_agent
 from reactgraph.files.citing import cited, each_passage_once, paragraphs
+from reactgraph.testing import ScriptedModel, call
+from reactgraph.tools import SearchDocuments
 
+from support.agents import observations
 from support.documents import folder
 
 CLAUSES = [f"Clause {number} binds both\xad parties." for number in range(1, 41)]
@@ -62,3 +66,34 @@ def test_a_turn_is_shown_each_whole_passage_once():
     turn = ["?", "", results[0], f"{two}\n\n[a.txt] Above.", "[ok] 1", "[ok] 1"]
     assert [message.content for message in shown] == turn * 2
     assert prompt[3].content == results[1]
+
+
+DOGS = "Dogs may stay in the Otter cabin, on a lead, for five euros a night, but never on the beach."
+
+
+def searching(tmp_path, *replies, **settings):
+    """Runs two searches that find one passage. Returns the result and the last prompt's results."""
+    prompts = []
+
+    def last(messages):
+        prompts.append([each.text for each in messages if each.type == "tool"])
+        return "Yes."
+
+    first, second = (call("search_documents", query=query) for query in ("dogs", "Otter"))
+    model = ScriptedModel([first, *replies, second, last])
+    tool = SearchDocuments(folder(tmp_path, {"a.txt": DOGS}))
+    return create_agent(model, [tool], **settings).invoke("Dogs?"), prompts[0]
+
+
+def test_the_model_gets_a_passage_once_and_the_log_keeps_both(tmp_path):
+    result, shown = searching(tmp_path)
+    assert shown == [f"[a.txt] {DOGS}", "[a.txt] (This passage is shown above.)"]
+    assert observations(result) == [f"[a.txt] {DOGS}"] * 2
+
+
+def test_a_new_attempt_gets_the_passages_of_the_failed_one(tmp_path):
+    def says_yes(attempt):
+        return attempt.answer == "Yes."
+
+    _, shown = searching(tmp_path, "No.", "Read it again.", reflexion=Reflexion(says_yes))
+    assert shown == [f"[a.txt] {DOGS}"]

@@ -177,6 +177,7 @@ def test_tables_that_share_a_sheet_are_told_apart(tmp_path, name):
         f"source,got\n{FEES}\nday,who,paid\n2026-01-05,Ann,1": [("", 2), ("", 1)],
         f"In,2025\n{FEES}\nOut,2025\nrent,1": [("", 2), ("", 1)],
         "In,,,Out\na,got,,b,paid\nx,1,,y,2\n,,,z,3": [("In", 1), ("Out", 2)],
+        "In\na,b,sum\nx,y,1\n\nOut,in euros\na,b,sum\nz,y,2": [("In", 1), ("", 1)],
         # Each of these is one table.
         "town,q1,q2,,all\nOslo,1,2,,3\nRome,3,4,,7": [("", 2)],
         f"item,sum\n{FEES}\nrent,2000\nfood,4": [("", 4)],

@@ -69,7 +69,7 @@ def read_recipe(read: Read) -> Recipe:
 def _poolings(declared: dict[str, Any]) -> tuple[str, ...]:
     """Newer files name the modes, as in "cls". Older ones have a switch for each."""
     modes = declared.get("pooling_mode") or ()
-    chosen = []
+    chosen: list[str] = []
     for mode in [modes] if isinstance(modes, str) else modes:
         spellings = _POOLINGS.keys() & {mode, f"{mode}_token", f"{mode}_tokens"}
         if not spellings:

@@ -8,7 +8,7 @@ from typing import Any
 from reactgraph.extras import require
 from reactgraph.files.blocks import Area
 from reactgraph.files.marks import Look, marked
-from reactgraph.files.workbooks.formats import LOCAL_DATES, shower
+from reactgraph.files.workbooks.formats import LOCAL_DATES, Shower, shower
 from reactgraph.files.workbooks.sheets import Sheet
 
 _ESCAPEMENTS: dict[int, Look] = {1: "raised", 2: "lowered"}
@@ -20,14 +20,14 @@ def xls_sheets(data: bytes) -> Iterator[Sheet]:
         file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
     )
     codes = {key: each.format_str for key, each in book.format_map.items() if each.format_str}
-    showers = [
+    showers: list[Shower] = [
         shower(codes.get(xf.format_key) or LOCAL_DATES.get(xf.format_key, ""), book.datemode == 1)
         for xf in book.xf_list
     ]
 
     def text(cell: Any, fonts: list[tuple[int, int]] | None) -> str:
         if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
-            return showers[cell.xf_index](cell.value)
+            return showers[int(cell.xf_index)](cell.value)
         if cell.ctype == xlrd.XL_CELL_BOOLEAN:
             return str(bool(cell.value)).lower()
         if cell.ctype == xlrd.XL_CELL_ERROR:
