@@ -68,15 +68,17 @@ def test_a_turn_is_shown_each_whole_passage_once():
     assert prompt[3].content == results[1]
 
 
-DOGS = "Dogs may stay in the Otter cabin, on a lead, for five euros a night, but never on the beach."
+DOGS = (
+    "Dogs may stay in the Otter cabin, on a lead, for five euros a night, but never on the beach."
+)
 
 
 def searching(tmp_path, *replies, **settings):
     """Runs two searches that find one passage. Returns the result and the last prompt's results."""
     prompts = []
 
-    def last(messages):
-        prompts.append([each.text for each in messages if each.type == "tool"])
+    def last(request):
+        prompts.append([each.text for each in request.messages if each.type == "tool"])
         return "Yes."
 
     first, second = (call("search_documents", query=query) for query in ("dogs", "Otter"))
