@@ -48,8 +48,14 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         raise NotImplementedError
 
     def add_node(self, node: Any, action: Any = None, **options: Any) -> Self:
-        if isinstance(action or node, Node):  # `configure_trace_policy` keeps payloads private
-            options["trace_policy"] = node_trace_policy(options.get("trace_policy"))
+        if isinstance(ours := action or node, Node):
+            # `configure_trace_policy` keeps payloads private.
+            policy: Any = node_trace_policy(options.get("trace_policy"))
+            if ours.waits_for_hooks and "trace_policy" not in options:
+                # These only look at the latest step, so their spans need not repeat the log.
+                shown = policy.process_inputs
+                policy = replace(policy, process_inputs=lambda s: shown({"turn": s.get("turn")}))
+            options["trace_policy"] = policy
         node, action = (x.using(self.parts) if isinstance(x, Node) else x for x in (node, action))
         self.wired_by = None
         return super().add_node(node, action, **options)
