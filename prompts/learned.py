@@ -148,7 +148,7 @@ class _Reader:
         return entry
 
     def turn(self, question: str) -> WorkedTurn:
-        calls = []
+        calls: list[WorkedCall] = []
         while True:
             thought, entry = "", self.take("Thought", "Action", "Answer")
             if entry.label == "Thought":

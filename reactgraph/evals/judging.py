@@ -37,7 +37,8 @@ def attempt_from(turn: Result) -> Attempt:
         elif step["type"] == "observation":
             messages.append(ToolMessage(step["text"], tool_call_id=step["id"], name=step["name"]))
     answer = turn.answer or ""
-    attempt = attempt_of([*messages, AIMessage(answer)], turn.steps, number, answer)
+    steps: Any = turn.steps
+    attempt = attempt_of([*messages, AIMessage(answer)], steps, number, answer)
     return _Scored(**vars(attempt))
 
 

@@ -69,7 +69,8 @@ def _scored_turn(
 ) -> Result:
     # With an answer, any error was a scorer's, and that scorer gets another try.
     errors = [turn.error] if turn.error and turn.answer is None else []
-    scores, verdicts, criteria = {}, {}, {}
+    scores, criteria = {}, {}
+    verdicts: dict[str, dict[str, Any]] = {}
     for name, scorer in scorers.items():
         needs_answer = scorer in BUILT_IN.values() or getattr(scorer, "needs_answer", False)
         if example.judges_only_calls and needs_answer:

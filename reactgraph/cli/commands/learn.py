@@ -16,7 +16,8 @@ from reactgraph.cli.options.agent import AgentOptions, with_agent_options
 from reactgraph.cli.options.groups import option, with_options
 
 if TYPE_CHECKING:
-    from reactgraph.evals.learning import Learner, Learning
+    from reactgraph.evals import Learning
+    from reactgraph.evals.learning import Learner
 
 _RUN, _PAGE = "Learning", "report.html"
 

@@ -97,7 +97,7 @@ class Job:
 class Learner:
     """Learning that is checked and ready. Until `learn`, no model is called."""
 
-    def __init__(self, agent: Agent, parts: Parts, job: Job) -> None:
+    def __init__(self, agent: object, parts: Parts, job: Job) -> None:
         if not isinstance(agent, Agent):
             raise TypeError(f"Only an agent from create_agent can learn, not {agent!r}.")
         scorers = name_scorers(job.scorers)
