@@ -134,6 +134,11 @@ def test_blanks_after_the_object_are_no_cut_and_are_not_waited_for(run, kind, bl
     assert kind is SelfHosted or result["usage"]["output_tokens"] < 100 or blanks == 3
 
 
+def test_a_model_stuck_on_one_token_is_cut_off_and_no_broken_line():
+    with Ollama(lambda seen: "Well" + " " * 99 + "then.") as server:
+        assert "cut off" in create_agent(server.client()).invoke("Hi")["answer"]
+
+
 @pytest.mark.parametrize("kind", [*SIZED, Vllm, SelfHosted])
 @pytest.mark.parametrize(
     ("run", "word"), [(ainvoke, "tide "), (stream, "a ")], ids=["estimate high", "estimate low"]

@@ -23,7 +23,7 @@ from reactgraph.models.servers.facts import (
     from_base_url,
     ollama_window,
 )
-from reactgraph.models.servers.server import SERVER, TOO_LONG, Blanks, Server
+from reactgraph.models.servers.server import SERVER, TOO_LONG, Runaway, Server
 
 _OPENAI_HOST = "api.openai.com"
 _SMALLEST_WINDOW = 2048
@@ -127,6 +127,10 @@ class BaseUrl(Server):
         with suppress(Exception):
             self.know(replace(self.facts, window=ollama_window(self.fetch("api/ps"), self.model)))
 
+    def watch(self, arguments: Mapping[str, Any]) -> Runaway:
+        has_schema = "response_format" in arguments
+        return Runaway(has_schema=has_schema, is_ollama=self.facts.kind == OLLAMA)
+
     def require_whole(self, messages: list[BaseMessage], reply: BaseMessage) -> None:
         """Raises if the server counted fewer tokens than the prompt has words."""
         read = (getattr(reply, "usage_metadata", None) or {}).get("input_tokens", 0)
@@ -199,9 +203,9 @@ async def _async_before(chat: Any, messages: list[BaseMessage], kwargs: dict[str
     return server
 
 
-def _last_chunk() -> ChatGenerationChunk:
+def _last_chunk(ending: str) -> ChatGenerationChunk:
     return ChatGenerationChunk(
-        message=AIMessageChunk(content=""), generation_info={"finish_reason": "stop"}
+        message=AIMessageChunk(content=""), generation_info={"finish_reason": ending}
     )
 
 
@@ -214,9 +218,10 @@ class _Served:
         return server.adjusted(chat._get_request_payload(input_, **kwargs))
 
     def _should_stream(self, **kwargs: Any) -> bool:
-        """Only a stream can be left at the end of the object."""
+        """Only a stream can be left when the model runs on."""
         chat: Any = super()
-        if vars(self)[SERVER].facts.kind and "response_format" in kwargs:
+        kind = vars(self)[SERVER].facts.kind
+        if kind == OLLAMA or (kind and "response_format" in kwargs):
             kwargs.setdefault("stream", True)
         return bool(chat._should_stream(**kwargs))
 
@@ -242,25 +247,27 @@ class _Served:
         self, messages: list[BaseMessage], *args: Any, **kwargs: Any
     ) -> Iterator[ChatGenerationChunk]:
         chat: Any = super()
-        server, blanks = _before(self, messages, kwargs), Blanks()
+        server = _before(self, messages, kwargs)
+        watch = server.watch(kwargs)
         with server.advising(), closing(chat._stream(messages, *args, **kwargs)) as chunks:
             for chunk in chunks:
                 server.require_whole(messages, chunk.message)
                 yield chunk
-                if "response_format" in kwargs and blanks.run_on(chunk.text):
-                    yield _last_chunk()
+                if ending := watch.ending(chunk.text):
+                    yield _last_chunk(ending)
                     return
 
     async def _astream(
         self, messages: list[BaseMessage], *args: Any, **kwargs: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
         chat: Any = super()
-        server, blanks = await _async_before(self, messages, kwargs), Blanks()
+        server = await _async_before(self, messages, kwargs)
+        watch = server.watch(kwargs)
         with server.advising():
             async with aclosing(chat._astream(messages, *args, **kwargs)) as chunks:
                 async for chunk in chunks:
                     server.require_whole(messages, chunk.message)
                     yield chunk
-                    if "response_format" in kwargs and blanks.run_on(chunk.text):
-                        yield _last_chunk()
+                    if ending := watch.ending(chunk.text):
+                        yield _last_chunk(ending)
                         return

@@ -11,7 +11,7 @@ from reactgraph.graphs.messages import estimate_text
 from reactgraph.graphs.providers import internals
 from reactgraph.models.overrides import mixed_copy
 from reactgraph.models.servers.facts import Facts, from_ollama, ollama_window
-from reactgraph.models.servers.server import SERVER, TOO_LONG, Blanks, Server
+from reactgraph.models.servers.server import SERVER, TOO_LONG, Runaway, Server
 
 # Ollama's default on most machines. It tells the true one only of a model that is loaded.
 _DEFAULT_WINDOW = 4096
@@ -121,10 +121,11 @@ class Ollama(Server):
             else:
                 raise
 
-    def read(self, part: Any, blanks: Blanks | None) -> Any:
-        """A part of a reply. Under a schema, it becomes the last if only blanks can follow."""
-        if blanks and (blanks.run_on(part.message.content or "") or part.done) and blanks.is_whole:
-            return part.model_copy(update={"done": True, "done_reason": "stop"})
+    def read(self, part: Any, watch: Runaway) -> Any:
+        """A part of a reply, as the last one if only repeats can follow."""
+        ending = watch.ending(part.message.content or "")
+        if ending or (part.done and watch.is_whole):
+            return part.model_copy(update={"done": True, "done_reason": ending or "stop"})
         if part.done_reason == "length":  # if it filled the window, the next one gets more room
             self._wanted = (part.prompt_eval_count or 0) + (part.eval_count or 0) + 2
         return part
@@ -159,14 +160,15 @@ class _AsyncClient:
 
 def _parts(server: Ollama, send: Any, asked: dict[str, Any]) -> Iterator[Any]:
     while True:
-        body, blanks = server.prepared(asked), Blanks() if asked.get("format") else None
+        body = server.prepared(asked)
+        watch = Runaway(has_schema=bool(asked.get("format")), is_ollama=True)
         with server.advising(), server.resizing(asked, body):
             if not body["stream"]:
-                yield server.read(send(json=body), blanks)
+                yield server.read(send(json=body), watch)
                 return
             with closing(send(json=body)) as parts:
                 for part in parts:
-                    yield (read := server.read(part, blanks))
+                    yield (read := server.read(part, watch))
                     if read.done != part.done:
                         break
             return
@@ -175,14 +177,14 @@ def _parts(server: Ollama, send: Any, asked: dict[str, Any]) -> Iterator[Any]:
 async def _async_parts(server: Ollama, send: Any, asked: dict[str, Any]) -> AsyncIterator[Any]:
     while True:
         body = await asyncio.to_thread(server.prepared, asked)
-        blanks = Blanks() if asked.get("format") else None
+        watch = Runaway(has_schema=bool(asked.get("format")), is_ollama=True)
         with server.advising(), server.resizing(asked, body):
             if not body["stream"]:
-                yield server.read(await send(json=body), blanks)
+                yield server.read(await send(json=body), watch)
                 return
             async with aclosing(await send(json=body)) as parts:
                 async for part in parts:
-                    yield (read := server.read(part, blanks))
+                    yield (read := server.read(part, watch))
                     if read.done != part.done:
                         break
             return

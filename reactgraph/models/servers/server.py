@@ -25,6 +25,8 @@ _NOT_CONNECTED = ("httpx.ConnectError", "httpx2.ConnectError")
 _SILENT = ("httpx.ReadTimeout", "httpx2.ReadTimeout")
 _SMALL_REPLY_TOKENS = 2048
 _MOST_BLANKS = 8
+# At the next one Ollama ends the stream with no ending, which would look like a broken line.
+_MOST_REPEATS = 31
 _MOST_NAMES = 8
 
 
@@ -130,20 +132,25 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-class Blanks:
-    """Watches a reply under a schema, after whose last brace a model may write blanks for long."""
+class Runaway:
+    """Watches a streamed reply for the point from which it only repeats itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_schema: bool, is_ollama: bool) -> None:
+        self._has_schema, self._is_ollama = has_schema, is_ollama
         self._pieces: list[str] = []
         self._in_a_row = 0
 
-    def run_on(self, piece: str) -> bool:
-        """Whether, with this piece, there is nothing more to wait for."""
-        if piece:
-            self._pieces.append(piece)
-            self._in_a_row = self._in_a_row + 1 if piece.isspace() else 0
-        return self._in_a_row == _MOST_BLANKS and self.is_whole
+    def ending(self, piece: str) -> str | None:
+        """How the reply ends with this piece, if there is nothing more to wait for."""
+        if not piece:
+            return None
+        is_same = self._pieces and piece.strip() == self._pieces[-1].strip()
+        self._in_a_row = self._in_a_row + 1 if is_same else 1
+        self._pieces.append(piece)
+        if self._in_a_row == _MOST_BLANKS and piece.isspace() and self.is_whole:
+            return "stop"  # after the last brace, a model may write blanks up to its limit
+        return "length" if self._is_ollama and self._in_a_row == _MOST_REPEATS else None
 
     @property
     def is_whole(self) -> bool:
-        return is_json_object("".join(self._pieces))
+        return self._has_schema and is_json_object("".join(self._pieces))
