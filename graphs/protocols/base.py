@@ -1,6 +1,7 @@
 """The interface of a protocol, and the transcript that the written protocols share."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ class Instructions:
     system_prompt: str | None = None
     answer_schema: dict[str, Any] | None = None
     choose_strategy: bool = False
+    profile: Mapping[str, Any] = field(default_factory=dict)  # the model's
     # For the native protocol: a provider's own tools, and the arguments of `bind_tools`.
     provider_tools: Sequence[Any] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -92,6 +94,13 @@ class Protocol(ABC):
         # Several providers take a single system message.
         system = SystemMessage(f"{self.system.text}\n\n{history[0].text}")
         return [system, *self.render([*self.learned, *history[1:]])]
+
+
+def as_turns(transcript: str) -> list[BaseMessage]:
+    """Worked examples. A line of JSON is the model's turn, and what lies between is the user's."""
+    parts = [part.strip() for part in re.split(r'(?m)^(\{".*)$', transcript)]
+    pairs = zip(parts[::2], parts[1::2], strict=False)
+    return [turn for said, reply in pairs for turn in (HumanMessage(said), AIMessage(reply))]
 
 
 class WrittenProtocol(Protocol):

@@ -39,6 +39,8 @@ def read_native_calls(
 
 def thought_in(text: str) -> str:
     """The words beside a reply's calls, without markup."""
+    if not text:
+        return ""
     thinking, rest = split_thinking(text)
     said = without_inventions(rest or "").strip().removeprefix("Thought:").strip()
     return f"{thinking}\n\n{said}".strip()

@@ -11,7 +11,6 @@ from reactgraph.graphs.protocols.json import JsonProtocol
 from reactgraph.graphs.protocols.native import NativeProtocol
 from reactgraph.graphs.protocols.small import SmallProtocol
 from reactgraph.graphs.protocols.text import DirectProtocol, LocalThoughtProtocol, TextProtocol
-from reactgraph.graphs.providers.info import ModelInfo
 
 _Build = Callable[[Runnable[Any, Any], Instructions], Protocol]
 _PROTOCOLS: dict[str, _Build] = {
@@ -28,7 +27,6 @@ def choose_protocols(
     instructions: Instructions,
     *,
     is_local: bool,
-    calls_tools: bool | None,
 ) -> dict[str, Protocol]:
     """A protocol for each mode, and under "auto" a fallback that every server accepts."""
     if name != "auto" and name not in _PROTOCOLS:
@@ -40,10 +38,8 @@ def choose_protocols(
     }
     if name == "auto":
         protocols["fallback"] = TextProtocol(model, instructions)
-    # A recording of the local model may be older than the profile's flag.
-    is_small = bool(ModelInfo(model).profile.get("small_model", is_local and not calls_tools))
     try:
-        build = _suited(instructions, is_small, calls_tools) if name == "auto" else _PROTOCOLS[name]
+        build = _suited(instructions, is_local) if name == "auto" else _PROTOCOLS[name]
         if build is JsonProtocol and is_local:
             build = SmallProtocol
         protocols["react"] = build(model, instructions)
@@ -56,7 +52,10 @@ def choose_protocols(
     return protocols
 
 
-def _suited(instructions: Instructions, is_small: bool, calls_tools: bool | None) -> _Build:
+def _suited(instructions: Instructions, is_local: bool) -> _Build:
+    calls_tools = instructions.profile.get("tool_calling")
+    # A recording of the local model may be older than the flag.
+    is_small = instructions.profile.get("small_model", is_local and not calls_tools)
     if is_small and (instructions.tools or instructions.answer_schema):
         return SmallProtocol
     # A model without a profile may well have tool calling.

@@ -61,13 +61,10 @@ class BoundModel:
             else None,
             provider_tools=provider_tools,
             options=options,
+            profile=self.info.profile,
         )
         self._protocols = choose_protocols(
-            protocol,
-            self.info.model,
-            instructions,
-            is_local=self.info.is_local,
-            calls_tools=self.info.profile.get("tool_calling"),
+            protocol, self.info.model, instructions, is_local=self.info.is_local
         )
         if provider_tools:
             self._protocols.pop("fallback", None)

@@ -94,7 +94,8 @@ def test_any_model_can_take_the_steps_and_is_sent_only_a_schema(tools, protocol,
     assert (statuses(result), result["answer"]) == (["ok"], "Sent")
     assert all(set(request.options) == {"response_format"} for request in model.requests)
     # A server that keeps one prompt never has to read the examples again.
-    assert len({str(request.messages[:-1]) for request in model.requests}) == 1
+    fixed = model.requests[0].messages[:-1]
+    assert all(request.messages[: len(fixed)] == fixed for request in model.requests)
 
 
 def test_the_evidence_grows_and_the_request_is_last_and_no_step_is_shown(tools):
@@ -106,7 +107,7 @@ def test_the_evidence_grows_and_the_request_is_last_and_no_step_is_shown(tools):
     first, second, third = (request.messages[-1].text for request in steps_of(model))
     assert second.startswith(first.partition("none yet")[0]) and third.startswith(second)
     assert second.endswith("In transit, for kai@example.org\n\nRequest: Where is PK-71?")
-    assert "On its way" in third and third.endswith("Request: Thanks") and "Well." not in third
+    assert "On its way" in third and third.endswith("Request: Thanks") and "Nothing yet." not in third
 
 
 def test_the_cached_prefix_holds_nothing_of_the_users(tools):
@@ -237,6 +238,14 @@ def test_a_repeated_look_up_goes_back_once_so_polling_stays_possible(tools, idem
     assert statuses(result) == ["ok", "invalid", "ok"]
 
 
+def test_a_repeat_that_the_graph_holds_back_cannot_be_run_again(tools, ran):
+    wrongly_judged = reads("notify", to="kai@example.org")
+    again = reads("run_again")
+    _, requests = run(tools, *[wrongly_judged] * 2, again, question="Remind kai@example.org")
+    assert ran == ["kai@example.org"]
+    assert not any(allows(request, again) for request in requests)
+
+
 def test_the_model_can_veto_its_own_call(tools, ran):
     step = changes("notify", told=False, to="kai@example.org")
     look = reads("parcel", parcel_id="PK-71")
@@ -258,7 +267,8 @@ def test_checks_see_what_was_said_and_no_result_and_skip_what_is_declared(tools)
     model = small_model(*script, replies("Done"), cache_prefix=True)
     create_agent(model, tools, system_prompt="Serve Ada.").invoke("Chase pk 71")
     (check,) = filter(is_check, model.requests)
-    assert [each.text for each in check.messages[1:]] == [
+    assert "In transit" not in check.text
+    assert [check.messages[-1].text] == [
         "Tool: notify: Send a reminder.\nSystem: Serve Ada.\nUser: Chase pk 71"
     ]
 
@@ -282,6 +292,6 @@ def test_a_small_context_gets_fewer_examples_and_the_default_gets_all(tools):
 
 
 def test_a_reply_in_another_form_or_cut_off_is_still_read(tools, ran):
-    cut_off = '{"thought": "Hm.", "still_to_do": "look", "action": {"parcel": {"parcel_id": "PK'
+    cut_off = '{"known": "Hm.", "need": "look", "action": {"parcel": {"parcel_id": "PK'
     result, _ = run(tools, cut_off, 'Thought: Look.\nAction: parcel(parcel_id="PK-71")')
     assert (result["answer"], ran) == ("Done", ["PK-71"])

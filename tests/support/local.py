@@ -39,7 +39,7 @@ def small_model(*steps, kind=Local, **profile):
 
 
 def _step(action, **for_checks):
-    step = {"thought": "Well.", "still_to_do": "nothing", "action": action}
+    step = {"known": "Nothing yet.", "need": "nothing", "action": action}
     return AIMessage(json.dumps(step), response_metadata=for_checks)
 
 

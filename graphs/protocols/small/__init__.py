@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langchain_core.runnables import Runnable
 
 from reactgraph.graphs.messages import (
@@ -19,6 +19,7 @@ from reactgraph.graphs.protocols.base import (
     Ask,
     Instructions,
     Protocol,
+    as_turns,
     compact_json,
     describe_tools,
 )
@@ -28,25 +29,24 @@ from reactgraph.graphs.protocols.json import object_in, string_so_far
 from reactgraph.graphs.protocols.parser import bind_call, read_step
 from reactgraph.graphs.protocols.small.checks import Checks, tools_left_out
 from reactgraph.graphs.protocols.small.judge import Judge
+from reactgraph.graphs.protocols.small.log import THEN
 from reactgraph.graphs.protocols.small.page import Page, joined
 from reactgraph.graphs.protocols.small.schema import REPLY, step_format
 from reactgraph.graphs.protocols.step import Problem, Reading, Step
-from reactgraph.graphs.providers.info import ModelInfo
 
 _TEXT_BEGUN = re.compile(
     rf'"action":\s*\{{\s*"{REPLY}":\s*\{{\s*"language":\s*"[^"]*",\s*"text":\s*"'
 )
-_EXAMPLE_STEP = re.compile(r'^(\{"thought".*)$', re.MULTILINE)
 _NOTHING = "nothing"
-# A message keeps the two parts of a thought as one line.
-_THEN = " Still to do: "
+_THOUGHT_CHARS = 400
 
 
 class SmallProtocol(Protocol):
-    """A step is a short thought, then one tool with its arguments, or a reply.
+    """A step says what is known and what is needed, then one tool with its arguments, or a reply.
 
     The instructions and worked examples come first and never change, so they are read once. One
-    message follows, with the tools, the user's system prompt and the conversation.
+    message follows, with the tools, the user's system prompt and the conversation. Asked for a
+    thought, a small model restates its plan. Asked what is known, it reads.
     """
 
     name = "small"
@@ -54,15 +54,17 @@ class SmallProtocol(Protocol):
 
     def __init__(self, model: Runnable[Any, Any], instructions: Instructions) -> None:
         self.model = model
-        self._instructions = instructions
-        self._tools = {tool.name: tool for tool in instructions.tools}
-        profile, fill = ModelInfo(model).profile, instructions.prompts.fill
+        # A small model would take the offer to run a call again, whether or not it was asked to.
+        tools = [tool for tool in instructions.tools if not tool.repeats_calls]
+        self._instructions = instructions = replace(instructions, tools=tools)
+        self._tools = {tool.name: tool for tool in tools}
+        profile, fill = instructions.profile, instructions.prompts.fill
         self._takes_cache_prefix = bool(profile.get("cache_prefix"))
         self.system = SystemMessage(fill("small"))
         own_examples = "\n\n".join(instructions.prompts.examples)
-        examples = [] if own_examples else _as_turns(fill("small_examples"))
+        examples = [] if own_examples else as_turns(fill("small_examples"))
         if instructions.choose_strategy and not own_examples:
-            examples += _as_turns(fill("small_reasoning_example"))
+            examples += as_turns(fill("small_reasoning_example"))
         if window := profile.get("max_input_tokens"):
             while estimate_tokens(examples) > window // 2:  # leave room for the question
                 del examples[-2:]
@@ -70,7 +72,7 @@ class SmallProtocol(Protocol):
         schema = instructions.answer_schema
         setting = joined(
             fill("examples", examples=own_examples) if own_examples else "",
-            fill("small_tools", tools=describe_tools(instructions.tools) or "-"),
+            fill("small_tools", tools=describe_tools(tools) or "-"),
             fill("small_choose_strategy") if instructions.choose_strategy else "",
             instructions.system_prompt or "",
             learned_advice(instructions.prompts),
@@ -91,9 +93,13 @@ class SmallProtocol(Protocol):
         instructions = self._instructions
         left_out = tools_left_out(instructions, history)
         tools = [] if closing else [t for t in self._tools.values() if t.name not in left_out]
-        form = step_format(
-            tools, instructions.answer_schema, long_thought=instructions.choose_strategy
-        )
+        thought: dict[str, Any] = {"known": {"type": "string", "maxLength": _THOUGHT_CHARS}}
+        if instructions.choose_strategy:
+            thought = {"reasoning": {"type": "string"}}
+        elif tools and len(history) == 1:
+            # With nothing to read yet, it would recite from memory and then see no need to look.
+            thought = {"known": {"enum": [instructions.prompts.fill("small_nothing_known")]}}
+        form = step_format(thought, tools, instructions.answer_schema)
         hints = {"cache_prefix": len(self._fixed)} if self._takes_cache_prefix else {}
         return {"response_format": form, **hints}
 
@@ -154,24 +160,17 @@ class SmallProtocol(Protocol):
         return string_so_far(partial_reply[begun.end() :])
 
 
-def _as_turns(transcript: str) -> list[BaseMessage]:
-    """Each line that is a step is the model's turn, and what lies between is the user's."""
-    parts = [part.strip() for part in _EXAMPLE_STEP.split(transcript)]
-    pairs = zip(parts[::2], parts[1::2], strict=False)
-    return [turn for page, step in pairs for turn in (HumanMessage(page), AIMessage(step))]
-
-
 def _learned_turns(instructions: Instructions) -> Iterator[BaseMessage]:
     """Each step of each learned example, as a reading task of its own."""
     page, shown = Page(instructions.prompts, "", None), instructions.learned
     for at, message in enumerate(shown):
         if isinstance(message, AIMessage):
             yield page.of(shown[question_index(shown[:at]) : at])
-            thought, _, to_do = tags_of(message).get("thought", message.text).partition(_THEN)
+            thought, _, to_do = tags_of(message).get("thought", message.text).partition(THEN)
             calls = {call["name"]: call["args"] for call in message.tool_calls}
             to_do = to_do or " ".join(calls) or _NOTHING
             action = calls or {REPLY: {"text": message.text}}
-            step = {"thought": thought, "still_to_do": to_do, "action": action}
+            step = {"known": thought, "need": to_do, "action": action}
             yield AIMessage(compact_json(step))
 
 
@@ -183,5 +182,6 @@ def _answer(step: dict[str, Any], answer: object) -> Step:
 
 
 def _thought(step: dict[str, Any]) -> str:
-    thought, to_do = step.get("thought", ""), step.get("still_to_do", _NOTHING)
-    return str(thought) if to_do == _NOTHING else f"{thought}{_THEN}{to_do}"
+    known = step.get("known") or step.get("reasoning") or step.get("thought", "")
+    need = step.get("need", _NOTHING)
+    return str(known) if need == _NOTHING else f"{known}{THEN}{need}"

@@ -28,16 +28,18 @@ class Checks:
 
     async def problem_with(self, call: Call, tool: ToolSpec) -> Problem | None:
         call = Call(call.name, call.args)
+        same = [each for each in self._turn if each.call == call]
+        # Whether a tool was asked for does not depend on its arguments.
+        has_run = any(each.call.name == call.name and not each.failed for each in self._turn)
+        if has_run and not (same or self._unfounded(call, tool)):
+            return None
         changes = tool.side_effect or (
             not _only_reads(tool) and await self._judge.changes_something(tool)
         )
-        # The answer would be the same as before: it does not depend on the arguments.
-        has_run = any(each.call.name == call.name and not each.failed for each in self._turn)
         if changes and not has_run and not await self._judge.was_asked_for(tool):
             return Problem("unasked_call", call.name)
-        same = [each for each in self._turn if each.call == call]
         if any(not each.failed for each in same):
-            # A harmless repeat runs if the model insists, so that polling works.
+            # A harmless repeat goes back only once, so that a read after a write works.
             is_harmful = changes and (tool.side_effect or not tool.idempotent)
             is_held = is_harmful or not same[-1].failed
             return Problem("repeated_call", call.name) if is_held else None
@@ -97,8 +99,7 @@ def tools_left_out(instructions: Instructions, history: Sequence[BaseMessage]) -
     for at in reversed(range(len(turn))):
         last, earlier = turn[at], [each for each in turn[:at] if each.call == turn[at].call]
         is_stuck = any(each.result.text == last.result.text for each in earlier)
-        is_guess = last.was_held_back and not earlier
-        if is_stuck or (is_guess and untried):
+        if is_stuck or (last.was_held_back and (earlier or untried)):
             out.add(last.call.name)
         if not last.failed:
             break

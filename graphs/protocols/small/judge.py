@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
-from reactgraph.graphs.protocols.base import Ask
+from reactgraph.graphs.protocols.base import Ask, as_turns
 from reactgraph.graphs.protocols.json import closed_object, object_in
 from reactgraph.graphs.protocols.small.page import joined, shortened
 from reactgraph.graphs.protocols.step import ToolSpec
@@ -61,16 +61,17 @@ class Judge:
         return reply.get("label")
 
     async def _check(self, check: str, case: str, **properties: Any) -> dict[str, Any]:
-        task = self.prompts.fill(f"small_check_{check}")
+        task, _, examples = self.prompts.fill(f"small_check_{check}").partition("\n\n")
+        turns = [*as_turns(examples), HumanMessage(case)]
         form = {"name": "check", "schema": closed_object(**properties)}
         arguments: dict[str, Any] = {
             "response_format": {"type": "json_schema", "json_schema": form}
         }
         if self.step_prefix is None:
-            messages: list[BaseMessage] = [SystemMessage(task), HumanMessage(case)]
-            arguments["cache_prefix"] = 1
+            messages: list[BaseMessage] = [SystemMessage(task), *turns]
+            arguments["cache_prefix"] = len(turns)
         else:
-            messages = [*self.step_prefix, HumanMessage(joined(task, case))]
+            messages = [*self.step_prefix, HumanMessage(joined(task, turns[0].text)), *turns[1:]]
         return object_in((await self.ask(messages, arguments)).text)
 
 

@@ -85,7 +85,11 @@ class Page:
             f"{name}={shortened(compact_json(value), _ARGUMENT_CHARS)}"
             for name, value in exchange.call.args.items()
         )
-        return f"{exchange.call.name}({arguments}) -> {text}"
+        line = f"{exchange.call.name}({arguments}) -> {text}"
+        if exchange.failed or not exchange.need:
+            return line
+        # Unless it is told what a result was for, the model overlooks all but the first.
+        return self._fill("small_result", need=exchange.need, result=line)
 
 
 def _media(message: BaseMessage) -> list[Any]:

@@ -7,13 +7,12 @@ from reactgraph.graphs.protocols.json import closed_object
 from reactgraph.graphs.protocols.step import ToolSpec
 
 REPLY = "reply"
-_THOUGHT_CHARS = 400
 _SHORT_TEXT = {"type": "string", "maxLength": 200}
 _SHAPE = ("type", "enum", "const", "required", "$ref")
 
 
 def step_format(
-    tools: Sequence[ToolSpec], answer_schema: dict[str, Any] | None, *, long_thought: bool
+    thought: dict[str, Any], tools: Sequence[ToolSpec], answer_schema: dict[str, Any] | None
 ) -> dict[str, Any]:
     """A `response_format` that allows a call to any of `tools`, and always a reply."""
     answer = dict(answer_schema or {"type": "string"})
@@ -25,8 +24,7 @@ def step_format(
             name: _shape(each) for name, each in tool.parameters.get("$defs", {}).items()
         }
         actions.append(closed_object(**{tool.name: _shape({"type": "object"} | tool.parameters)}))
-    thought = {"type": "string"} | ({} if long_thought else {"maxLength": _THOUGHT_CHARS})
-    schema = closed_object(thought=thought, still_to_do=_SHORT_TEXT, action={"anyOf": actions})
+    schema = closed_object(**thought, need=_SHORT_TEXT, action={"anyOf": actions})
     if definitions:
         schema["$defs"] = definitions
     return {"type": "json_schema", "json_schema": {"name": "step", "schema": schema}}
