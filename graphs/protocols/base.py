@@ -14,7 +14,7 @@ from langchain_core.runnables import Runnable
 from reactgraph.graphs.messages import TAG, tags_of
 from reactgraph.graphs.protocols.calls import read_native_calls
 from reactgraph.graphs.protocols.examples import learned_advice, learned_messages
-from reactgraph.graphs.protocols.step import Call, Reading, Step, ToolSpec
+from reactgraph.graphs.protocols.step import Call, Move, Reading, ToolSpec
 from reactgraph.graphs.protocols.thinking import with_text
 from reactgraph.prompts import Prompts
 
@@ -110,10 +110,10 @@ class WrittenProtocol(Protocol):
     tools: Sequence[ToolSpec]
 
     @abstractmethod
-    def write(self, step: Step) -> str: ...
+    def write(self, step: Move) -> str: ...
 
     @abstractmethod
-    def read_text(self, text: str) -> Step: ...
+    def read_text(self, text: str) -> Move: ...
 
     def read(self, reply: AIMessage) -> Reading:
         # Some servers turn a written call into a native one.
@@ -154,8 +154,8 @@ class WrittenProtocol(Protocol):
             return reply.text
         if reply.tool_calls:
             calls = tuple(Call(call["name"], call["args"]) for call in reply.tool_calls)
-            return self.write(Step(reply.text, calls))
-        return self.write(Step(tags.get("thought", ""), answer=reply.text))
+            return self.write(Move(reply.text, calls))
+        return self.write(Move(tags.get("thought", ""), answer=reply.text))
 
 
 def images_in(message: BaseMessage) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 from reactgraph.graphs.protocols.parser import bind_call, split_thinking
 from reactgraph.graphs.protocols.parser.inventions import without_inventions
 from reactgraph.graphs.protocols.parser.literals import is_too_deep
-from reactgraph.graphs.protocols.step import Call, Problem, Reading, Step, ToolSpec
+from reactgraph.graphs.protocols.step import Call, Move, Problem, Reading, ToolSpec
 
 LONGEST_NAME = 64
 _QUOTED_CHARS = 200
@@ -34,7 +34,7 @@ def read_native_calls(
             args = call["args"] if is_sound else {}
             bound = Call(name if name in real_names.values() else legal_name(name), args)
         calls.append(Call(bound.name, bound.args, call["id"]))
-    return Reading(Step(thought_in(reply.text), tuple(calls)), invalid)
+    return Reading(Move(thought_in(reply.text), tuple(calls)), invalid)
 
 
 def thought_in(text: str) -> str:

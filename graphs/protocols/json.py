@@ -18,7 +18,7 @@ from reactgraph.graphs.protocols.base import (
 )
 from reactgraph.graphs.protocols.parser import bind_call, parse_literal, read_step, split_thinking
 from reactgraph.graphs.protocols.parser.marks import next_label
-from reactgraph.graphs.protocols.step import Call, Problem, Step
+from reactgraph.graphs.protocols.step import Call, Move, Problem
 
 _ANSWER_BEGUN = re.compile(r'[{,]\s*"answer"\s*:\s*"')
 _STRING = re.compile(r'(?:[^"\\]|\\[^u]|\\u[0-9a-fA-F]{4})*+')
@@ -59,25 +59,25 @@ class JsonProtocol(WrittenProtocol):
     def arguments(self, history: list[BaseMessage], *, closing: bool) -> dict[str, Any]:
         return {"response_format": self._answer_only if closing else self._any_step}
 
-    def write(self, step: Step) -> str:
+    def write(self, step: Move) -> str:
         calls = [{"tool": call.name, "args": call.args} for call in step.calls]
         action = {"answer": step.answer} if not calls else calls[0] if len(calls) == 1 else calls
         return compact_json({"thought": step.thought, "action": action})
 
-    def read_text(self, text: str) -> Step:
+    def read_text(self, text: str) -> Move:
         thinking, rest = _after_thinking(text)
         begun = _STEP_BEGUN.search(rest)
         # A step may come wrapped in chatter, but one quoted after a label is part of an answer.
         if begun and not next_label(rest[: begun.start()], 0):
             data = _object_at(rest, begun.start())
             if data is None:
-                return Step(thinking, problem=Problem("cut_off"))
+                return Move(thinking, problem=Problem("cut_off"))
             if step := self._from_data(data):
                 return replace(step, thought=f"{thinking}\n\n{step.thought}".strip())
         # A server that ignores the schema leaves the model free to write any dialect.
         return read_step(text, self.tools, self._answer_schema)
 
-    def _from_data(self, data: dict[str, Any]) -> Step | None:
+    def _from_data(self, data: dict[str, Any]) -> Move | None:
         thought = str(data.get("thought") or "").strip()
         action = data.get("action", data if "thought" in data else None)
         actions: list[Any] = action if isinstance(action, list) else [action]
@@ -86,14 +86,14 @@ class JsonProtocol(WrittenProtocol):
             for each in actions:
                 bound = bind_call(str(each["tool"]), each.get("args", {}), self.tools)
                 if isinstance(bound, Problem):
-                    return Step(thought, problem=bound)
+                    return Move(thought, problem=bound)
                 calls.append(bound)
-            return Step(thought, tuple(calls))
+            return Move(thought, tuple(calls))
         if isinstance(action, dict) and action.get("answer") not in (None, ""):
             answer = action["answer"]
-            return Step(thought, answer=answer if isinstance(answer, str) else compact_json(answer))
+            return Move(thought, answer=answer if isinstance(answer, str) else compact_json(answer))
         if "thought" in data and not isinstance(action, str):
-            return Step(thought, problem=Problem("empty"))
+            return Move(thought, problem=Problem("empty"))
         return None
 
     def draft(self, partial_reply: str) -> str:

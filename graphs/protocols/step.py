@@ -48,7 +48,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Step:
+class Move:
     """One model turn: calls, an answer or a problem, and never two of them."""
 
     thought: str = ""
@@ -61,5 +61,5 @@ class Step:
 class Reading:
     """A reply as read. Each call in `invalid` is among `step.calls`, and must not run."""
 
-    step: Step
+    step: Move
     invalid: dict[int, Problem] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from langchain_core.runnables import Runnable
 from reactgraph.graphs.messages import estimate_tokens
 from reactgraph.graphs.protocols.base import Instructions, WrittenProtocol, describe_tools
 from reactgraph.graphs.protocols.parser import LABELS, answer_so_far, read_step, render_step
-from reactgraph.graphs.protocols.step import Step
+from reactgraph.graphs.protocols.step import Move
 
 
 class TextProtocol(WrittenProtocol):
@@ -27,10 +27,10 @@ class TextProtocol(WrittenProtocol):
         )
         self.system = instructions.system(how, "\n\n".join(self.prompts.examples))
 
-    def write(self, step: Step) -> str:
+    def write(self, step: Move) -> str:
         return render_step(step, self.prompts.language)
 
-    def read_text(self, text: str) -> Step:
+    def read_text(self, text: str) -> Move:
         return read_step(text, self.tools, self._answer_schema)
 
     def draft(self, partial_reply: str) -> str:
@@ -55,7 +55,7 @@ class DirectProtocol(TextProtocol):
             self.prompts.fill("direct"), "\n\n".join(self.prompts.examples)
         )
 
-    def write(self, step: Step) -> str:
+    def write(self, step: Move) -> str:
         return super().write(step) if step.answer is None else step.answer
 
     def draft(self, partial_reply: str) -> str:

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from reactgraph.graphs.protocols.parser import LABELS, read_leaked, read_step
-from reactgraph.graphs.protocols.step import Call, Problem, Step
+from reactgraph.graphs.protocols.step import Call, Move, Problem
 
 from support.reader_tools import STRING, TOOLS, spec
 
@@ -246,7 +246,7 @@ def test_answers(ending, answer):
 
 def test_wrapping_fence_is_dropped_and_inner_fence_kept():
     reply = "```\nThought: Show it.\nFinal Answer: Run:\n```sh\nmake\n```\n```"
-    assert read(reply, TOOLS) == Step("Show it.", answer="Run:\n```sh\nmake\n```")
+    assert read(reply, TOOLS) == Move("Show it.", answer="Run:\n```sh\nmake\n```")
 
 
 @pytest.mark.parametrize(
@@ -272,7 +272,7 @@ def test_wrapping_fence_is_dropped_and_inner_fence_kept():
     ],
 )
 def test_prose_stays_whole(prose):
-    assert read(prose, TOOLS) == Step(answer=prose)
+    assert read(prose, TOOLS) == Move(answer=prose)
 
 
 @pytest.mark.parametrize(
@@ -292,7 +292,7 @@ def test_prose_stays_whole(prose):
     ],
 )
 def test_labels_in_a_native_models_prose_are_prose(prose):
-    assert read_leaked(prose, TOOLS) == Step(answer=prose)
+    assert read_leaked(prose, TOOLS) == Move(answer=prose)
 
 
 @pytest.mark.parametrize(
@@ -359,8 +359,8 @@ def test_every_language_in_every_style(style):
         thought, answer = (labels.thought, "Hm."), (labels.final_answer, "Cold.\nVery.")
         action = [(labels.action, "get_weather"), (labels.action_input, "Oslo")]
         invented = [thought, *action, (labels.observation, "4"), thought, answer]
-        assert read(write(invented, *spelling), TOOLS) == Step("Hm.", (OSLO,))
-        assert read(write([thought, answer], *spelling), TOOLS) == Step("Hm.", answer=answer[1])
+        assert read(write(invented, *spelling), TOOLS) == Move("Hm.", (OSLO,))
+        assert read(write([thought, answer], *spelling), TOOLS) == Move("Hm.", answer=answer[1])
 
 
 def test_thought_holds_thinking_and_leading_prose_only():
@@ -372,7 +372,7 @@ def test_thought_holds_thinking_and_leading_prose_only():
 
 def test_a_fenced_step_may_have_remarks_around_it():
     reply = f"Here is my step:\n```\nThought: Go.\n{ACTION}\n```\nI will wait."
-    assert read_step(reply, TOOLS) == Step("Here is my step:\n\nGo.", (OSLO,))
+    assert read_step(reply, TOOLS) == Move("Here is my step:\n\nGo.", (OSLO,))
 
 
 def test_details_are_short_facts():

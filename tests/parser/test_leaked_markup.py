@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from reactgraph import create_agent
 from reactgraph.graphs.protocols.parser import answer_so_far, read_leaked, read_step
-from reactgraph.graphs.protocols.step import Call, Step
+from reactgraph.graphs.protocols.step import Call, Move
 from reactgraph.testing import ScriptedModel
 
 from support.agents import THREAD, add, observations
@@ -125,7 +125,7 @@ def test_thinking_that_never_ends_is_no_answer(name):
     ],
 )
 def test_prose_about_markup_stays_whole(prose):
-    assert read_step(prose, TOOLS) == read_leaked(prose, TOOLS) == Step(answer=prose)
+    assert read_step(prose, TOOLS) == read_leaked(prose, TOOLS) == Move(answer=prose)
 
 
 class Task(BaseModel):
@@ -170,8 +170,8 @@ TAGS_IN_ANSWERS = [
 @pytest.mark.parametrize("text", TAGS_IN_ANSWERS)
 def test_a_thinking_tag_after_the_first_word_is_part_of_the_answer(text):
     for read, reply in product((read_step, read_leaked), (text, f"Final Answer: {text}")):
-        assert read(reply, TOOLS) == Step(answer=text)
-        assert read(f"<think>Hm.</think>{reply}", TOOLS) == Step("Hm.", answer=text)
+        assert read(reply, TOOLS) == Move(answer=text)
+        assert read(f"<think>Hm.</think>{reply}", TOOLS) == Move("Hm.", answer=text)
     assert all(text.startswith(answer_so_far(part, labelled=False)) for part in prefixes(text))
 
 

@@ -12,7 +12,7 @@ from reactgraph.graphs.protocols.parser import (
     read_step,
     render_step,
 )
-from reactgraph.graphs.protocols.step import Call, Problem, Step
+from reactgraph.graphs.protocols.step import Call, Move, Problem
 
 from support.reader_tools import REPLIES, TOOLS, outcome, spec
 
@@ -61,15 +61,15 @@ calls = st.one_of(
 )
 thoughts = texts.map(str.strip)
 steps = st.one_of(
-    st.builds(Step, thoughts, st.lists(calls, min_size=1, max_size=3).map(tuple)),
-    st.builds(Step, thoughts, answer=thoughts.filter(bool)),
+    st.builds(Move, thoughts, st.lists(calls, min_size=1, max_size=3).map(tuple)),
+    st.builds(Move, thoughts, answer=thoughts.filter(bool)),
 )
 
 
 @seeded
 @given(steps, st.sampled_from(sorted(LABELS)))
-@example(Step("a\nAction: now\n\\Action: now\n```\n<think>", answer="b\n</think>\nc"), "en")
-@example(Step(answer="a\r\nb"), "en")
+@example(Move("a\nAction: now\n\\Action: now\n```\n<think>", answer="b\n</think>\nc"), "en")
+@example(Move(answer="a\r\nb"), "en")
 def test_what_is_rendered_reads_back(step, language):
     assert read_step(render_step(step, language), [*TOOLS, ANY]) == step
 
@@ -122,12 +122,12 @@ def test_deep_nesting_is_refused(start, closed):
 
 def test_a_megabyte_is_read_whole():
     body = "word " * 200_000 + "end"
-    for step in (Step(body, answer=body), Step(calls=(Call("search", {"query": body}),))):
+    for step in (Move(body, answer=body), Move(calls=(Call("search", {"query": body}),))):
         assert read_step(render_step(step), TOOLS) == step
 
 
 def test_rendering_is_the_classic_form():
-    step = Step("Hm.", (Call("search", {"query": "苔"}),))
+    step = Move("Hm.", (Call("search", {"query": "苔"}),))
     assert render_step(step) == 'Thought: Hm.\nAction: search\nAction Input: {"query": "苔"}'
     with pytest.raises(ValueError, match="zh-Hans"):
         render_step(step, "fr")

@@ -25,6 +25,7 @@ from reactgraph.graphs.messages import (
     text_of,
 )
 from reactgraph.graphs.protocols.base import compact_json
+from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.graphs.runtime import Runtime
 from reactgraph.graphs.steps import clip
 
@@ -32,6 +33,7 @@ Ask = Callable[[str], Awaitable[str]]
 
 _RESULT_CHARS = 600
 _MOST_PARTS = 8
+_LEAST_PART_TOKENS = 200
 _FULLEST_REQUEST = 0.95  # of the window, with the notes that it asks for
 # A small model's notes cover only the opening of a longer text.
 _SMALL_PART_TOKENS = 1200
@@ -79,9 +81,15 @@ async def sum_up(runtime: Runtime, prompt: Prompt, tokens: int, ask: Ask) -> Pro
         return None
 
     failed: list[list[BaseMessage]] = []
-    for part, text in _parts(leaving, size):
+    waiting = list(_parts(leaving, size))
+    while waiting:
+        part, text = waiting.pop(0)
         if written := await write("-", text):
             notes = f"{notes}\n{written}".strip()
+        elif errors and _is_overflow(errors[-1]) and (size := size // 2) >= _LEAST_PART_TOKENS:
+            errors.pop()  # our estimate was low
+            unread = [part, *(each for each, _ in waiting)]
+            waiting = [half for each in unread for half in _parts(each, size)]
         else:
             failed.append(part)
     if estimate_text(notes) > room and len(lines := notes.splitlines()) > 1:
@@ -102,6 +110,10 @@ async def sum_up(runtime: Runtime, prompt: Prompt, tokens: int, ask: Ask) -> Pro
         text = f"{text.strip()}\n\n{runtime.fill('summary_failed', turns=lost)}"
     summary = note("summary", text, **tags)
     return replace(prompt, log=[*prompt.log, summary], summary=summary).changed()
+
+
+def _is_overflow(error: BaseException) -> bool:
+    return isinstance(error, ProviderError) and error.kind == "overflow"
 
 
 def _is_spoken(message: BaseMessage) -> bool:

@@ -15,7 +15,7 @@ from reactgraph.graphs.protocols.base import Ask, Protocol, compact_json
 from reactgraph.graphs.protocols.calls import thought_in
 from reactgraph.graphs.protocols.parser import parse_literal
 from reactgraph.graphs.protocols.parser.inventions import without_inventions
-from reactgraph.graphs.protocols.step import Problem, Reading, Step
+from reactgraph.graphs.protocols.step import Move, Problem, Reading
 from reactgraph.graphs.protocols.thinking import thinking_text, with_text, without_call_blocks
 from reactgraph.graphs.providers.base import blocks_of
 from reactgraph.graphs.providers.bound import BoundModel
@@ -47,7 +47,7 @@ async def read_reply(
     elif end == "malformed":
         detail = reply.response_metadata.get("finish_message") or ending_word(reply)
         problem = Problem("bad_arguments", str(detail)[:_QUOTED_CHARS].rstrip("."))
-        reading = Reading(Step(problem=problem))
+        reading = Reading(Move(problem=problem))
     step, structured = reading.step, None
     if step.answer is not None and bound.format:
         step, structured = _validate(bound, reply, step)
@@ -76,11 +76,11 @@ def _salvage(
         return Reading(replace(step, calls=calls), dict.fromkeys(range(len(calls)), problem))
     answer = None if step.calls else step.answer or protocol.draft(reply.text)
     if not answer or bound.format:
-        return Reading(Step(step.thought, problem=problem))
-    return Reading(Step(step.thought, answer=runtime.fill("answer_cut_off", answer=answer)))
+        return Reading(Move(step.thought, problem=problem))
+    return Reading(Move(step.thought, answer=runtime.fill("answer_cut_off", answer=answer)))
 
 
-def _validate(bound: BoundModel, reply: AIMessage, step: Step) -> tuple[Step, Any]:
+def _validate(bound: BoundModel, reply: AIMessage, step: Move) -> tuple[Move, Any]:
     assert bound.format is not None and step.answer is not None
     detail = "not JSON"
     try:
@@ -91,7 +91,7 @@ def _validate(bound: BoundModel, reply: AIMessage, step: Step) -> tuple[Step, An
         if bound.provider_enforces:
             name = bound.format.strategy.schema_spec.name
             raise StructuredOutputValidationError(name, error, reply) from error
-        return Step(step.thought, problem=Problem("bad_answer", detail or str(error))), None
+        return Move(step.thought, problem=Problem("bad_answer", detail or str(error))), None
 
 
 def _with_calls(

@@ -21,7 +21,7 @@ from reactgraph.graphs.protocols.parser.labels import (
 )
 from reactgraph.graphs.protocols.parser.literals import OPENING_FENCE, read_literal
 from reactgraph.graphs.protocols.parser.marks import label_at, line_end, next_label, skip_space
-from reactgraph.graphs.protocols.step import Step, ToolSpec
+from reactgraph.graphs.protocols.step import Move, ToolSpec
 
 _INPUT_LABEL = rf"(?:\*\*)?{words_pattern(*INPUTS)}(?: ?\d\d?)?(?:\*\*)? ?[:：](?:\*\*)?"
 _INPUT_HERE = re.compile(rf"[ \t,;|，`*]{{0,20}}?{_INPUT_LABEL}", re.IGNORECASE)
@@ -38,15 +38,15 @@ _OBJECT_AHEAD = re.compile(rf"(?:{OPENING_FENCE.pattern})?\s*+(?=\{{)")
 _OPENERS = ("(", "[", "（", "【")
 
 
-def read_action(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Step, int]:
+def read_action(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Move, int]:
     """The action after a label that ends at `position`, and where it ends."""
     if label_at(text, position):
-        return Step(), position
+        return Move(), position
     fence = OPENING_FENCE.match(text, position)
     return read_calls(text, skip_space(text, fence.end() if fence else position), tools)
 
 
-def read_calls(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Step, int]:
+def read_calls(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Move, int]:
     """One call, or several with only commas, semicolons or line breaks between them."""
     listed = _CALL_LIST.match(text, position)
     step, end = _read_call(text, listed.end() if listed else position, tools)
@@ -85,7 +85,7 @@ def name_at(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[str, i
     return (match[0].strip(), match.end()) if match else ("", position)
 
 
-def _read_call(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Step, int]:
+def _read_call(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Move, int]:
     if blob := _JSON.match(text, position):
         value, end = read_literal(text, blob.end())
         return read_blob(value, tools), end
@@ -96,7 +96,7 @@ def _read_call(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Ste
             return _read_finish(text, name, end)
         if not means_nothing(name) and not means_nothing(re.split("[,.;，。]", name)[0]):
             raise Unreadable("unknown_tool", name.strip("`*\"'[]"))
-        return Step(), line_end(text, end)
+        return Move(), line_end(text, end)
 
     inline: object = None
     if text.startswith(_OPENERS, end):
@@ -114,11 +114,11 @@ def _read_call(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Ste
     args, end = _labelled_input(text, end, tool)
     is_nothing = args == {} or (isinstance(args, Written) and means_nothing(args.raw))
     if args is None or (inline is not None and is_nothing):
-        return Step(calls=(bind(tool, inline),)), end
+        return Move(calls=(bind(tool, inline),)), end
     call = bind(tool, args)
     if isinstance(inline, Written) and "=" in inline.raw and bind(tool, inline) != call:
         raise Unreadable("bad_arguments", f"{tool.name}: two different inputs")
-    return Step(calls=(call,)), end
+    return Move(calls=(call,)), end
 
 
 def _input_start(text: str, position: int) -> int | None:
@@ -141,7 +141,7 @@ def _labelled_input(text: str, position: int, tool: ToolSpec) -> tuple[object, i
     return read_input(text, start)
 
 
-def _read_finish(text: str, name: str, end: int) -> tuple[Step, int]:
+def _read_finish(text: str, name: str, end: int) -> tuple[Move, int]:
     args: object = None
     if text.startswith(_OPENERS, end):
         args, end = read_bracketed(text, end, prose=True)
@@ -152,7 +152,7 @@ def _read_finish(text: str, name: str, end: int) -> tuple[Step, int]:
         if start:
             args, end = _whole_answer(text[start:].strip()), len(text)
     step = resolve(name, args, ())
-    return (step if step.answer else Step()), end
+    return (step if step.answer else Move()), end
 
 
 def _whole_answer(rest: str) -> object:

@@ -11,7 +11,7 @@ from reactgraph.graphs.protocols.parser.errors import Unreadable
 from reactgraph.graphs.protocols.parser.labels import FINISH, fold, means_nothing
 from reactgraph.graphs.protocols.parser.literals import parse_literal
 from reactgraph.graphs.protocols.parser.schemas import properties
-from reactgraph.graphs.protocols.step import Step, ToolSpec
+from reactgraph.graphs.protocols.step import Move, ToolSpec
 
 MAX_CALLS = 128
 
@@ -24,14 +24,14 @@ _CALL_KEYS = {*_NAME_KEYS, *_ANY_ARGUMENT_KEYS, *_OTHER_KEYS}
 _ANSWER_KEYS = ("answer", "final_answer", "text", "response", "result", "output")
 
 
-def resolve(name: str, args: object, tools: Sequence[ToolSpec]) -> Step:
+def resolve(name: str, args: object, tools: Sequence[ToolSpec]) -> Move:
     """A call, the answer of a `Finish`, or an empty step for the action "None"."""
     if find_tool(name, tools) is None:
         if fold(name) in FINISH:
-            return Step(answer=_answer(args))
+            return Move(answer=_answer(args))
         if means_nothing(name):
-            return Step()
-    return Step(calls=(bind(require_tool(name, tools), args),))
+            return Move()
+    return Move(calls=(bind(require_tool(name, tools), args),))
 
 
 def _answer(args: object) -> str:
@@ -57,7 +57,7 @@ def _holds_answer(value: object) -> bool:
     return isinstance(value, dict) and len(value) == 1 and next(iter(value)) in _ANSWER_KEYS
 
 
-def join(first: Step, second: Step) -> Step:
+def join(first: Move, second: Move) -> Move:
     """Two actions in a row. Calls add up, and an answer after a call was invented."""
     if not first.calls:
         return first if first.answer else second
@@ -66,9 +66,9 @@ def join(first: Step, second: Step) -> Step:
     return replace(first, calls=first.calls + second.calls)
 
 
-def read_blob(value: object, tools: Sequence[ToolSpec]) -> Step:
+def read_blob(value: object, tools: Sequence[ToolSpec]) -> Move:
     """The step in a JSON value that was announced as an action."""
-    step = Step()
+    step = Move()
     for blob in _unwrap(value):
         if (name := _name(blob)) is None:
             raise Unreadable("bad_arguments", "the call has no tool name")

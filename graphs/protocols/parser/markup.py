@@ -10,7 +10,7 @@ from reactgraph.graphs.protocols.parser.blobs import resolve
 from reactgraph.graphs.protocols.parser.errors import Unreadable
 from reactgraph.graphs.protocols.parser.literals import OPENING_FENCE, read_literal, unique_keys
 from reactgraph.graphs.protocols.parser.marks import CALL_OPENER, PREFIX, skip_space
-from reactgraph.graphs.protocols.step import Step, ToolSpec
+from reactgraph.graphs.protocols.step import Move, ToolSpec
 
 _NAME = r"([\w.\\-]{1,200}+)"
 _SEPARATOR = "<[|｜]tool[_▁]sep[|｜]>"
@@ -53,7 +53,7 @@ def starts_call(text: str, position: int) -> bool:
     return bool(is_joined or _PAYLOAD.match(text, start) or _head(text, start))
 
 
-def read_markup(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Step, int]:
+def read_markup(text: str, position: int, tools: Sequence[ToolSpec]) -> tuple[Move, int]:
     """The call whose opener is at `position`, and where it ends."""
     start = _payload_start(text, position)
     if head := _head(text, start):

@@ -5,10 +5,10 @@ import json
 from reactgraph.graphs.protocols.parser.labels import LABELS
 from reactgraph.graphs.protocols.parser.marks import escape
 from reactgraph.graphs.protocols.parser.thinking import normalize, protect_answer
-from reactgraph.graphs.protocols.step import Step
+from reactgraph.graphs.protocols.step import Move
 
 
-def render_step(step: Step, language: str = "en") -> str:
+def render_step(step: Move, language: str = "en") -> str:
     """The step as text. White space around the thought and the answer is not kept."""
     if language not in LABELS:
         raise ValueError(f"Unknown language {language!r}. Choose from: {', '.join(LABELS)}.")

@@ -29,7 +29,7 @@ from reactgraph.graphs.protocols.parser.markup import read_markup, starts_call
 from reactgraph.graphs.protocols.parser.outline import Outline
 from reactgraph.graphs.protocols.parser.schemas import is_instance
 from reactgraph.graphs.protocols.parser.thinking import WRAPPED
-from reactgraph.graphs.protocols.step import Step, ToolSpec
+from reactgraph.graphs.protocols.step import Move, ToolSpec
 
 _CLOSING = re.compile(r"\s*+(?:`{3,}+|<\|\w++\|>)?\s*+")
 _BLOB_NAME = re.compile(r"""["'](?:name|tool|tool_name|action)["']\s*+:\s*+["']([^"']++)""")
@@ -40,15 +40,15 @@ _NO_DECISION = "no action and no answer"
 _Schema = dict[str, Any] | None
 
 
-def read_step(text: str, tools: Sequence[ToolSpec], answer_schema: _Schema = None) -> Step:
+def read_step(text: str, tools: Sequence[ToolSpec], answer_schema: _Schema = None) -> Move:
     """Read a reply of the text protocol. Bare JSON that fits `answer_schema` is never a call."""
     return _Scanner(Outline(text, native=False), tools, answer_schema).read()
 
 
-def read_leaked(text: str, tools: Sequence[ToolSpec], answer_schema: _Schema = None) -> Step:
+def read_leaked(text: str, tools: Sequence[ToolSpec], answer_schema: _Schema = None) -> Move:
     """Read the text of a tool-calling model that made no call. Ordinary prose stays whole."""
     if text.strip().strip("`\n ") and not WRAPPED.search(text) and not ANY_MARK.search(text):
-        return Step(answer=text.strip())
+        return Move(answer=text.strip())
     return _Scanner(Outline(text, native=True), tools, answer_schema).read()
 
 
@@ -60,20 +60,20 @@ class _Scanner:
         self.answer_schema = answer_schema
         self.false_starts = 0
 
-    def read(self) -> Step:
+    def read(self) -> Move:
         try:
             for mark in self._candidates():
                 thought_end = mark.start
                 try:
                     step = self._decide(mark)
                 except Unreadable as error:
-                    step = Step(problem=error.problem)
+                    step = Move(problem=error.problem)
                 if step:
                     break
             else:
                 step, thought_end = self._prose(), 0
         except Unreadable as error:
-            step = Step(problem=error.problem)
+            step = Move(problem=error.problem)
             thought_end = len(self.text) if self.outline.labelled else 0
         thoughts = (self.outline.thought(thought_end), step.thought)
         return replace(step, thought="\n\n".join(filter(None, thoughts)))
@@ -107,7 +107,7 @@ class _Scanner:
             return False
         return fold(mark.note) in ("", "finish") or find_tool(mark.note, self.tools) is not None
 
-    def _decide(self, mark: Mark) -> Step | None:
+    def _decide(self, mark: Mark) -> Move | None:
         """The step that starts at `mark`, or None to read on."""
         outline = self.outline
         if mark.role == "bare":
@@ -118,7 +118,7 @@ class _Scanner:
                 raise Unreadable("cut_off", f"{self.text[mark.start : mark.end]} is not closed")
             if not answer:
                 raise Unreadable("empty", "nothing after the answer label")
-            return Step(answer=answer)
+            return Move(answer=answer)
         if mark.role == "call" or mark.form == "inline":
             return self._actions(mark)
         in_prose = outline.native and not outline.labelled
@@ -136,7 +136,7 @@ class _Scanner:
             outline.labelled.append(mark)
         return None
 
-    def _actions(self, mark: Mark) -> Step | None:
+    def _actions(self, mark: Mark) -> Move | None:
         """The action at `mark` and those straight after it; None if it says "no action"."""
         step, end = self._action(mark)
         while step.calls and (following := self._next_action(end)):
@@ -146,7 +146,7 @@ class _Scanner:
             step = join(step, more)
         return step if step.calls or step.answer else None
 
-    def _action(self, mark: Mark) -> tuple[Step, int]:
+    def _action(self, mark: Mark) -> tuple[Move, int]:
         inner = mark if mark.role == "call" else label_at(self.text, mark.end)
         if inner and inner.role == "call":
             return read_markup(self.text, inner.start, self.tools)
@@ -178,7 +178,7 @@ class _Scanner:
         self.false_starts += not is_last
         return is_last
 
-    def _bare_call(self, mark: Mark) -> Step | None:
+    def _bare_call(self, mark: Mark) -> Move | None:
         try:
             step, end = read_calls(self.text, mark.end, self.tools)
         except Unreadable as error:
@@ -188,7 +188,7 @@ class _Scanner:
             return None
         return step if self._ends_reply(end) and (step.calls or step.answer) else None
 
-    def _bare_json(self, mark: Mark) -> Step | None:
+    def _bare_json(self, mark: Mark) -> Move | None:
         named = _BLOB_NAME.search(self.text, mark.end, mark.end + 2000)
         names_tool = named and (find_tool(named[1], self.tools) or fold(named[1]) == "finalanswer")
         try:
@@ -200,7 +200,7 @@ class _Scanner:
         if not is_call(value, self.tools):
             return None
         if self.answer_schema and is_instance(value, self.answer_schema):
-            return Step(answer=self.text[mark.end : end])
+            return Move(answer=self.text[mark.end : end])
         is_last = self._ends_reply(end) or self.text.startswith("{", skip_space(self.text, end))
         if self.outline.after_prose(mark) and not (names_tool and is_last):
             return None
@@ -209,14 +209,14 @@ class _Scanner:
             raise Unreadable("empty", _NO_DECISION)
         return step
 
-    def _prose(self) -> Step:
+    def _prose(self) -> Move:
         if self.outline.labelled or not self.text.strip().strip("`\n "):
             raise Unreadable("empty", _NO_DECISION)
         for example in () if self.outline.native else self.outline.examples:
             label = next_label(example, 0)
             if label and label.role == "action" and self._tool_after(example, label)[0]:
                 raise Unreadable("empty", "an action in a code fence with text around it")
-        return Step(answer=self.text.strip())
+        return Move(answer=self.text.strip())
 
     def _tool_after(self, text: str, label: Mark) -> tuple[ToolSpec | None, int]:
         name, end = name_at(text, skip_space(text, label.end), self.tools)

@@ -32,7 +32,7 @@ from reactgraph.graphs.protocols.small.judge import Judge
 from reactgraph.graphs.protocols.small.log import THEN
 from reactgraph.graphs.protocols.small.page import Page, joined
 from reactgraph.graphs.protocols.small.schema import REPLY, step_format
-from reactgraph.graphs.protocols.step import Problem, Reading, Step
+from reactgraph.graphs.protocols.step import Move, Problem, Reading
 
 _TEXT_BEGUN = re.compile(
     rf'"action":\s*\{{\s*"{REPLY}":\s*\{{\s*"language":\s*"[^"]*",\s*"text":\s*"'
@@ -119,13 +119,13 @@ class SmallProtocol(Protocol):
             case {"action": str(name), "args": dict(args)}:
                 pass
             case _ if not data and reply.text.lstrip().startswith("{"):
-                return Reading(Step(problem=Problem("cut_off")))
+                return Reading(Move(problem=Problem("cut_off")))
             case _:  # a server that ignores the schema leaves the model free to write any dialect
                 return Reading(read_step(reply.text, tools, self._instructions.answer_schema))
         call = bind_call(name, args, tools)
         if isinstance(call, Problem):
-            return Reading(Step(_thought(data), problem=call))
-        return Reading(Step(_thought(data), (call,)))
+            return Reading(Move(_thought(data), problem=call))
+        return Reading(Move(_thought(data), (call,)))
 
     async def review(self, reading: Reading, history: list[BaseMessage], ask: Ask) -> Reading:
         invalid = dict(reading.invalid)
@@ -174,11 +174,11 @@ def _learned_turns(instructions: Instructions) -> Iterator[BaseMessage]:
             yield AIMessage(compact_json(step))
 
 
-def _answer(step: dict[str, Any], answer: object) -> Step:
+def _answer(step: dict[str, Any], answer: object) -> Move:
     text = answer.strip() if isinstance(answer, str) else compact_json(answer)
     if not text:
-        return Step(_thought(step), problem=Problem("empty"))
-    return Step(_thought(step), answer=text)
+        return Move(_thought(step), problem=Problem("empty"))
+    return Move(_thought(step), answer=text)
 
 
 def _thought(step: dict[str, Any]) -> str:
