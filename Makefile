@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints requirements.lock
 QUESTION ?= What do 14 nights in the Heron cabin cost?
 
-.PHONY: demo test test-lowest test-highest lint studio peers lock
+.PHONY: demo test test-lowest test-highest test-live lint studio peers lock
 
 demo: .venv/.demo
 	$(BIN)/reactgraph ask "$(QUESTION)" --docs examples/campsite
@@ -22,6 +22,10 @@ test-lowest test-highest: test-%: | $(UV)
 		--editable '.[all,studio,community]'
 	$(UV) pip install --quiet --python .venv-$*/bin/python --group dev
 	.venv-$*/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# Real Ollama and llama.cpp servers, which micromamba installs into .servers/.
+test-live: .venv/.dev
+	$(BIN)/pytest -m live tests/live
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
