@@ -95,7 +95,8 @@ def _warn(message: object, *_: Any, **__: Any) -> None:
 class _WarningHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # LangChain logs the error of a callback before it raises it.
-        if not record.name.startswith(_PARSERS) and "_OnStart" not in record.getMessage():
+        will_be_raised = getattr(sys.exception(), "ends_the_command", False)
+        if not record.name.startswith(_PARSERS) and not will_be_raised:
             _warn(record.getMessage())
 
 

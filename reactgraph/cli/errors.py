@@ -28,7 +28,9 @@ def as_usage_error() -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, OSError, ImportError) as error:
-        may_have_lines_to_copy = isinstance(error, ValueError) and _is_ours(error)
+        from reactgraph.tools.mcp.config import McpError
+
+        may_have_lines_to_copy = isinstance(error, McpError)
         raise UsageError(str(error) if may_have_lines_to_copy else describe(error)) from error
 
 
@@ -43,8 +45,13 @@ def one_line(text: object) -> str:
     return " ".join(str(text).split())
 
 
-def _is_ours(error: BaseException) -> bool:
-    return type(error).__module__.startswith("reactgraph")
+def _explains_itself(error: BaseException) -> bool:
+    if isinstance(error, ValueError | TypeError | OSError | ImportError):
+        return True
+    from reactgraph import ProviderError, ThreadBusyError
+    from reactgraph.trace.recording import ReplayError
+
+    return isinstance(error, ProviderError | ThreadBusyError | ReplayError)
 
 
 def _cause(error: BaseException) -> str:
@@ -53,7 +60,6 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, CommandError):
         return str(error)
     text = one_line(error)
-    is_usual = isinstance(error, ValueError | TypeError | OSError | ImportError)
-    if text and (is_usual or _is_ours(error)):
+    if text and _explains_itself(error):
         return text
     return f"{type(error).__name__}: {text}".removesuffix(": ")

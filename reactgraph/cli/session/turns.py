@@ -41,8 +41,12 @@ class _OnStart(BaseCallbackHandler):
         self._action = action
 
     def on_chain_start(self, *_: Any, parent_run_id: object = None, **__: Any) -> None:
-        if parent_run_id is None:
-            self._action()
+        try:
+            if parent_run_id is None:
+                self._action()
+        except Exception as error:
+            vars(error)["ends_the_command"] = True  # so it is not shown as a warning too
+            raise
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Turn the objects of a run into the plain data of a recording."""
 
+import builtins
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,13 @@ from reactgraph.graphs.state import plain
 from reactgraph.graphs.toolbox import Entry
 from reactgraph.trace.recording.tape import Failure, ModelCall, ToolCall, ToolDefinition, Traits
 
-_KNOWN_MODULES = {exceptions.__name__, ToolException.__module__, "builtins"}
+# The exceptions that a replay can raise again, by their names in a recording.
+KNOWN_ERRORS: dict[str, type[Exception]] = {
+    kind.__name__: kind
+    for kind in (*vars(builtins).values(), *vars(exceptions).values(), ToolException)
+    if isinstance(kind, type) and issubclass(kind, Exception)
+    if kind is not ExceptionGroup  # which cannot be made empty
+}
 _REPLY_FIELDS = {
     "content",
     "tool_calls",
@@ -110,7 +117,7 @@ def reply_data(message: BaseMessage) -> dict[str, Any]:
 
 def failure_of(error: Exception) -> Failure:
     status, code = getattr(error, "status_code", None), getattr(error, "code", None)
-    known = (kind.__name__ for kind in type(error).__mro__ if kind.__module__ in _KNOWN_MODULES)
+    known = (kind.__name__ for kind in type(error).__mro__ if kind in KNOWN_ERRORS.values())
     return Failure(
         name=type(error).__name__,
         message=str(error),

@@ -1,6 +1,5 @@
 """Stand-ins for the model and the tools of a recorded run."""
 
-import builtins
 import json
 import os
 import re
@@ -14,10 +13,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Self
 
-from langchain_core import exceptions
 from langchain_core.messages import AIMessage, ToolMessage, messages_from_dict
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.tools import BaseTool, ToolException
+from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
 
@@ -26,6 +24,7 @@ from reactgraph.graphs.compiled.internals import names_its_pauses
 from reactgraph.graphs.providers.base import OWN_RETRIES
 from reactgraph.graphs.state import plain
 from reactgraph.testing import Request, ScriptedModel
+from reactgraph.trace.recording.capture import KNOWN_ERRORS
 from reactgraph.trace.recording.concealing import Concealer, rules_in_force
 from reactgraph.trace.recording.tape import (
     Failure,
@@ -316,17 +315,13 @@ def _contrast(expected: str, got: str) -> str:
 
 def _rebuilt(failure: Failure) -> Exception:
     """An exception that the graph classifies as it did the original, and retries at once."""
-    known = {**vars(builtins), **vars(exceptions), "ToolException": ToolException}
-    base = known.get(failure.base)
-    is_known = isinstance(base, type) and issubclass(base, Exception)
-    is_known = is_known and base is not ExceptionGroup  # which cannot be made empty
     attributes = {
         "__str__": lambda _: failure.message,
         "status_code": failure.status_code,
         "code": failure.code,
         "response": SimpleNamespace(headers={"retry-after": "0"}),
     }
-    kind: Any = type(failure.name, (base if is_known else Exception,), attributes)  # type: ignore[arg-type]
+    kind: Any = type(failure.name, (KNOWN_ERRORS.get(failure.base, Exception),), attributes)
     error: Exception = kind.__new__(kind)
     error.args = (failure.message,)
     return error
