@@ -29,8 +29,9 @@ def as_usage_error() -> Iterator[None]:
         yield
     except (ValueError, TypeError, OSError, ImportError) as error:
         from reactgraph.tools.mcp.config import McpError
+        from reactgraph.tools.sql.base import QueryError
 
-        may_have_lines_to_copy = isinstance(error, McpError)
+        may_have_lines_to_copy = isinstance(error, McpError | QueryError)
         raise UsageError(str(error) if may_have_lines_to_copy else describe(error)) from error
 
 

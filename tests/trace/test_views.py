@@ -190,7 +190,8 @@ def test_the_printer_passes_over_other_events_and_hides_as_it_goes():
     for event in ["50%", {"type": "progress"}, *reflective().stream("Q", stream_mode="custom")]:
         printer.show(event)
     labels = [line.split()[0] for line in out.getvalue().splitlines() if line[:1].strip()]
-    assert labels == ["Unreadable", "Action", "Observation", "Verdict", "Attempt", "Verdict"]
+    first, second = ["Unreadable", "Action", "Observation", "Verdict"], ["Attempt", "Verdict"]
+    assert labels == [*first, *second, "Sources"]
     assert "secret" not in out.getvalue()
 
 
@@ -304,8 +305,9 @@ def test_every_turn_of_a_thread_is_shown():
         agent.invoke(question, THREAD)
     state = agent.get_state(THREAD)
     for view in views(Trace(state, all_turns=True))[:3]:
-        texts = ["secret plan", "add(a=1, b=2)", "I am Ann.", "Hello, Ann.", "Bye.", "Goodbye."]
+        texts = ["1+2?", "secret plan", "I am Ann.", "Hello, Ann.", "Bye.", "Goodbye."]
         assert sorted(texts, key=view.index) == texts and view.count("It is 3.") == 1
+        assert view.rindex("add(a=1, b=2)") in range(view.index("secret plan"), view.index("I am"))
     assert "Ann" not in Trace(state).to_html()
     assert "secret" not in Trace(state, all_turns=True, thoughts="hidden").to_html()
 

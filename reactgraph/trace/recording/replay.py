@@ -1,37 +1,33 @@
-"""Stand-ins for the model and the tools of a recorded run."""
+"""A recorded run, and the model that gives its replies."""
 
 import json
 import os
 import re
 import threading
 from collections.abc import Callable, Sequence
-from copy import deepcopy
-from functools import partial
 from itertools import zip_longest
-from operator import contains
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, Self
 
-from langchain_core.messages import AIMessage, ToolMessage, messages_from_dict
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.messages import AIMessage, messages_from_dict
+from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
-from langgraph.errors import GraphBubbleUp
-from langgraph.types import Command, interrupt
+from langgraph.types import Command
 
 from reactgraph.graphs.compiled.bridge import TimeLimitError
 from reactgraph.graphs.compiled.internals import names_its_pauses
 from reactgraph.graphs.providers.base import OWN_RETRIES
-from reactgraph.graphs.state import plain
 from reactgraph.testing import Request, ScriptedModel
-from reactgraph.trace.recording.capture import KNOWN_ERRORS
-from reactgraph.trace.recording.concealing import Concealer, rules_in_force
+from reactgraph.trace.recording.matching import (
+    CHARS_AFTER,
+    ReplayError,
+    as_concealed,
+    contrast,
+    rebuilt,
+)
+from reactgraph.trace.recording.replayed_tools import ReplayedTool, Results, metadata_of
 from reactgraph.trace.recording.tape import (
-    Failure,
     Tape,
-    ToolCall,
-    ToolDefinition,
-    call_line,
     prompt_lines,
     read_tape,
     stand_in,
@@ -39,13 +35,6 @@ from reactgraph.trace.recording.tape import (
 
 # A date, or the id that the graph gives a call which came with none.
 _VARYING = re.compile(r"\d{4}-\d\d-\d\d|call_[0-9a-f]{24}")
-_CHARS_BEFORE = 40
-_CHARS_AFTER = 120
-
-
-# The graph reports a tool's ordinary exceptions to the model, and lets this kind through.
-class ReplayError(GraphBubbleUp):
-    """The run asked for something that the recording does not hold."""
 
 
 class Recording:
@@ -88,13 +77,13 @@ class Recording:
         known = {tool.name: tool for tool in self._tape.tools}
         for call in self._tape.tool_calls:
             known.setdefault(call.name, stand_in(call.name))
-        results = _Results(self._tape.tool_calls)
+        results = Results(self._tape.tool_calls)
         return [
-            _ReplayedTool(
+            ReplayedTool(
                 name=tool.name,
                 description=tool.description,
                 args_schema=tool.parameters,
-                metadata=_metadata(tool),
+                metadata=metadata_of(tool),
                 return_direct=tool.return_direct,
                 find=results.find,
             )
@@ -155,7 +144,7 @@ class _Replies:
         if call.reply is not None:
             self._last = call.reply
             return AIMessage(**call.reply)
-        raise _rebuilt(call.error) if call.error else TimeLimitError()
+        raise rebuilt(call.error) if call.error else TimeLimitError()
 
     def _unrecorded_check(self, request: Request) -> AIMessage | None:
         """Earlier releases kept a small model's labels with its step. The first label passes."""
@@ -183,11 +172,11 @@ class _Replies:
             made = len(self._calls)
             raise ReplayError(
                 f"The replay diverged at model call {made + 1}: the recording has only {made}.\n"
-                f"  got: {_concealed(prompt[-1], for_input=True)[:_CHARS_AFTER]!r}"
+                f"  got: {as_concealed(prompt[-1], for_input=True)[:CHARS_AFTER]!r}"
             )
         same = self._matches(prompt)
         if not same:
-            same = self._matches(prompt := _concealed(prompt, for_input=True))
+            same = self._matches(prompt := as_concealed(prompt, for_input=True))
         if same:
             return next((index for index in same if self._calls[index].seed == seed), same[0])
         index, recorded = next(iter(self._waiting.items()))
@@ -200,7 +189,7 @@ class _Replies:
         )
         raise ReplayError(
             f"The replay diverged at model call {index + 1}, in message {number} of the prompt.\n"
-            + _contrast(expected, self._backdated(expected, got))
+            + contrast(expected, self._backdated(expected, got))
         )
 
     def _is_same(self, expected: str, got: str) -> bool:
@@ -217,111 +206,6 @@ class _Replies:
         return _VARYING.sub(restore, got)
 
 
-class _Results:
-    def __init__(self, calls: Sequence[ToolCall]) -> None:
-        self._count = len(calls)
-        self._waiting = dict(enumerate(calls))
-        self._lock = threading.Lock()
-
-    def find(self, name: str, args: dict[str, Any]) -> ToolCall:
-        concealed = _concealed(args)
-        got = call_line(name, concealed)
-        with self._lock:
-            for index, call in self._waiting.items():
-                if call.name == name and call.args in (args, concealed):
-                    return self._waiting.pop(index)
-            if not self._waiting:
-                raise ReplayError(
-                    f"The replay diverged at tool call {self._count + 1}: the recording has only "
-                    f"{self._count}.\n  got: {got[:_CHARS_AFTER]!r}"
-                )
-            index, call = next(iter(self._waiting.items()))
-        raise ReplayError(
-            f"The replay diverged at tool call {index + 1} ({name}).\n"
-            + _contrast(call_line(call.name, call.args), got)
-        )
-
-
-class _ReplayedTool(BaseTool):
-    find: Callable[[str, dict[str, Any]], ToolCall]
-    call_id: str | None = None
-
-    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        # `_run` is not told the call's id, which a result inside a `Command` must have.
-        call_id = input.get("id") if isinstance(input, dict) else None
-        return BaseTool.invoke(
-            self.model_copy(update={"call_id": call_id}), input, config, **kwargs
-        )
-
-    def _run(self, /, **args: Any) -> Any:
-        call = self.find(self.name, plain(args))
-        if call.ending == "timeout":
-            raise TimeLimitError
-        while call.ending == "interrupt":  # it returns each earlier answer, and then raises
-            interrupt(call.content)
-        if call.error:
-            raise _rebuilt(call.error)
-        result = ToolMessage(
-            "" if call.content is None else call.content,
-            artifact=call.artifact,
-            status=call.ending,
-            tool_call_id=self.call_id or "",
-        )
-        outputs: list[Any] = [_command(fields, result) for fields in call.commands]
-        is_inside = any(None in _listed(fields) for fields in call.commands)
-        if not outputs or (call.content is not None and not is_inside):
-            outputs.append(result)
-        return outputs[0] if len(outputs) == 1 else outputs
-
-
-def _listed(command: dict[str, Any]) -> list[Any]:
-    update = command.get("update")
-    return list(update.get("messages", ())) if isinstance(update, dict) else []
-
-
-def _command(fields: dict[str, Any], result: ToolMessage) -> Command[Any]:
-    update = deepcopy(fields.get("update"))
-    if listed := _listed(fields):
-        messages = [messages_from_dict([each])[0] if each else result for each in listed]
-        update = {**(update or {}), "messages": messages}
-    return Command(update=update, goto=fields.get("goto", ()), graph=fields.get("graph"))
-
-
-def _metadata(tool: ToolDefinition) -> dict[str, Any]:
-    if tool.asks_for is None:
-        return dict(tool.metadata)
-    return {**tool.metadata, "needs_approval": partial(contains, tool.asks_for)}
-
-
 def _without_its_id(resume: Any) -> Any:
     """A pause has a new id in each run."""
     return next(iter(resume.values())) if names_its_pauses(resume) and len(resume) == 1 else resume
-
-
-def _concealed(value: Any, *, for_input: bool = False) -> Any:
-    return Concealer(rules_in_force(for_input=for_input))(value)
-
-
-def _contrast(expected: str, got: str) -> str:
-    differs = len(os.path.commonprefix([expected, got]))  # noqa: RUF071 - text, not paths
-    start, end = max(differs - _CHARS_BEFORE, 0), differs + _CHARS_AFTER
-
-    def excerpt(text: str) -> str:
-        shown = "…" * (start > 0) + text[start:end] + "…" * (len(text) > end)
-        return repr(shown) if text else "no such message"
-
-    return f"  expected: {excerpt(expected)}\n  got:      {excerpt(got)}"
-
-
-def _rebuilt(failure: Failure) -> Exception:
-    """An exception that the graph classifies as it did the original, and retries at once."""
-    attributes = {
-        "__str__": lambda _: failure.message,
-        "status_code": failure.status_code,
-        "code": failure.code,
-        "response": SimpleNamespace(headers={"retry-after": "0"}),
-    }
-    kind: Any = type(failure.name, (KNOWN_ERRORS.get(failure.base, Exception),), attributes)
-    error: Exception = kind.__new__(kind)
-    error.args = (failure.message,)
-    return error
