@@ -69,6 +69,7 @@ def shop(database: Database, ledger: Path) -> Any:
 def work(url: str, ledger: str, descriptor: str, token: str) -> None:
     with open_database(url, create=True) as database:
         app = create_app(shop(database, Path(ledger)), {"ann": token})
+        app.get("/cpu")(lambda: time.process_time())
         server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
         wait_for(server.serve([socket.socket(fileno=int(descriptor))]))
 
@@ -117,18 +118,25 @@ class Clients:
 async def added_time(clients: Clients, agent: Any) -> None:
     """One turn at a time, through a worker and straight to the same agent, alternately."""
     served, direct, worker = [], [], next(iter(clients.workers))
+    own_cpu = worker_cpu = 0.0
     for number in range(TIMED_TURNS + 1):
+        if number == 1:  # the first turn has loaded all that they need
+            own_cpu, worker_cpu = 0.0, (await clients.http.get(f"{worker}/cpu")).json()
         began = time.perf_counter()
         await clients.ask(f"served-{number}", "pay", f"timed-{number}", worker)
-        between = time.perf_counter()
+        between, cpu = time.perf_counter(), time.process_time()
         config = {"configurable": {"thread_id": f"direct-{number}"}}
         await agent.ainvoke(f"pay timed-direct-{number}", config)
+        own_cpu += time.process_time() - cpu
         served.append(between - began)
         direct.append(time.perf_counter() - between)
     clients.answers.clear()
     with_server, without = (1000 * statistics.median(each[1:]) for each in (served, direct))
     print(f"a turn: {with_server:.0f} ms served, {without:.0f} ms by ainvoke", end=", ")
     print(f"{with_server - without:.0f} ms added (medians of {TIMED_TURNS})")
+    worker_cpu = (await clients.http.get(f"{worker}/cpu")).json() - worker_cpu
+    with_server, without = (1000 * each / TIMED_TURNS for each in (worker_cpu, own_cpu))
+    print(f"its CPU, PostgreSQL's aside: {with_server:.1f} ms served, {without:.1f} ms by ainvoke")
 
 
 async def load(clients: Clients, agent: Any, ledger: Path, conversations: int) -> bool:

@@ -227,6 +227,7 @@ def test_a_colleague_chats_in_a_browser(shop):
             with page.expect_download() as download:
                 page.get_by_role("button", name="plan.md").click()
             assert download.value.path().read_text() == "Figures"
+            expect(page.get_by_label("Sources").first).to_contain_text("cabins.md")  # still
 
         with shop.serve("--port", site.url.rpartition(":")[2], REACTGRAPH_TOKEN="a-new-token"):
             page.goto(site.url)
