@@ -8,7 +8,9 @@ answered turn is not in its saved thread, a side effect repeats, or the kill cut
 
 import asyncio
 import json
+import os
 import resource
+import signal
 import socket
 import statistics
 import subprocess
@@ -35,7 +37,9 @@ from reactgraph.serving import create_app
 from reactgraph.testing import Request, ScriptedModel, call
 
 TURNS = ("pay", "refund", "pay")
-TIMED_TURNS = 100
+# Its worker dies at the worst moment: after the side effect, and before its result is saved.
+FATAL_ORDER = "c0.1"
+TIMED_TURNS = 50
 DEADLINE_SECONDS = 600
 
 
@@ -54,7 +58,9 @@ def shop(database: Database, ledger: Path) -> Any:
         """Take a payment."""
         with ledger.open("a") as file:
             file.write(f"{order}\n")
-        time.sleep(0 if order.startswith("timed") else 0.5)  # for a kill to fall into
+        if order == FATAL_ORDER and ledger.read_text().split().count(order) == 1:
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(0 if order.startswith("timed") else 0.5)
         return f"receipt {order}"
 
     def refund(order: str) -> str:
@@ -109,11 +115,6 @@ class Clients:
         for number, tool in enumerate(TURNS):
             await self.ask(thread, tool, f"{thread}.{number}")
 
-    async def kill_one_after(self, answers: int) -> None:
-        while len(self.answers) < answers:  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-        next(iter(self.workers.values())).kill()
-
 
 async def added_time(clients: Clients, agent: Any) -> None:
     """One turn at a time, through a worker and straight to the same agent, alternately."""
@@ -141,8 +142,7 @@ async def added_time(clients: Clients, agent: Any) -> None:
 
 async def load(clients: Clients, agent: Any, ledger: Path, conversations: int) -> bool:
     threads, began = [f"c{number}" for number in range(conversations)], time.perf_counter()
-    killing = clients.kill_one_after(conversations * len(TURNS) // 6)
-    await asyncio.gather(killing, *map(clients.converse, threads))
+    await asyncio.gather(*map(clients.converse, threads))
     seconds, saved = time.perf_counter() - began, Counter[str]()
     for thread in threads:
         state = await agent.aget_state({"configurable": {"thread_id": f"ann/{thread}"}})
