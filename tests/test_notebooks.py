@@ -140,7 +140,9 @@ def test_in_a_kernel_sync_calls_run_async_tools_and_traces_update_in_place(execu
     for index in (1, 2):
         (output,) = cells[index].outputs
         final = output.data["text/html"]
-        assert "Answered" in final and "It is 42." in final and final.count("double(") == 1
+        assert "Answered" in final and "It is 42." in final
+        action, source = (final.count(each) for each in ('rg-is-action"', "<bdi>double("))
+        assert (action, source) == (1, 1)
         assert any("Unfinished" in f and "double(" in f and "It is" not in f for f in frames[index])
     assert "secret plan" in frames[1][-1]
     assert not any("secret" in frame for frame in frames[2])
