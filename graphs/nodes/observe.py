@@ -7,6 +7,8 @@ from reactgraph.graphs.node import node_before_hooks
 from reactgraph.graphs.runtime import Runtime
 from reactgraph.graphs.state import Outcome, State, TurnUpdate, Update, no_usage
 
+_SKIPPED = Outcome(status="skipped")
+
 
 @node_before_hooks
 async def observe(state: State, runtime: Runtime) -> Update:
@@ -21,7 +23,7 @@ async def observe(state: State, runtime: Runtime) -> Update:
         message = results.get(str(call["id"]))
         if message is None or call["id"] == tags.get("answer_call"):
             continue
-        outcome = turn["outcomes"].get(str(call["id"]), Outcome(status="skipped"))
+        outcome = turn["outcomes"].get(str(call["id"])) or tags_of(message).get("outcome", _SKIPPED)
         details: Any = {"seconds": 0, **outcome}
         if len(text_of(message)) > limit:
             details["limit"] = limit

@@ -3,6 +3,7 @@
 import threading
 
 from langchain.agents import AgentState
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -74,3 +75,13 @@ def test_callbacks_hear_of_a_timeout_as_an_error_and_of_no_late_success(run):
     run(agent, "Go.", {"callbacks": [Listener()]})
     over.set()
     assert ended.wait(20) and heard == ["hang timed out after 1 s."]
+
+
+def test_a_rejection_through_langchains_middleware_is_saved_as_one():
+    review = HumanInTheLoopMiddleware({"add": True})
+    model = ScriptedModel([call("add", a=1, b=2), "Not done."])
+    agent = create_agent(model, [add], middleware=[review], checkpointer=InMemorySaver())
+    agent.invoke("Add.", THREAD)
+    result = agent.invoke(Command(resume={"decisions": [{"type": "reject"}]}), THREAD)
+    assert steps(result, "observation")[0]["status"] == "rejected"
+    assert tags_of(result["messages"][2])["outcome"] == {"status": "rejected"}
