@@ -45,7 +45,8 @@ class TimedReAct(dspy.Module):
         except Exception as error:
             stop_reason = "timeout" if time.monotonic() > model.deadline else "failed"
             model.record("notice", text=f"{type(error).__name__}: {error}")
-        usage = total([step for step in model.steps if step["type"] == "model_call"])
+        calls = [step for step in model.steps if step["type"] == "model_call"]
+        usage = {**total(calls), "model_calls": len(calls)}
         return {"answer": answer, "stop_reason": stop_reason, "steps": model.steps, "usage": usage}
 
     def _run(self, question: str, model: PeerModel) -> Any:

@@ -70,4 +70,5 @@ def test_wrong_usage_calls_no_model(command, model, arguments, message):
 def test_a_server_that_is_down_is_a_failure_and_not_a_finding(command, model):
     model.replies = [ConnectionError("down")]
     status, out, err = command()
-    assert (status, out) == (1, "") and "3 of 3 runs failed" in err and "to resume" in err
+    assert (status, out) == (1, "") and "to resume" in err
+    assert "Error: Measuring the agent as it is: 3 of 3 runs failed" in err

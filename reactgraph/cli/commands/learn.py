@@ -85,7 +85,7 @@ def learn_command(
 
 
 def _learn(learner: "Learner", *, restart: bool) -> "Learning":
-    from reactgraph.evals import LimitError
+    from reactgraph.evals.learning.runs import LimitError, RunsFailedError
 
     runs = learner.folder.runs
     if restart and runs.exists():
@@ -97,9 +97,11 @@ def _learn(learner: "Learner", *, restart: bool) -> "Learning":
         return learner.learn()
     except LimitError as error:
         raise _StoppedError(f"{error} See --max-calls and --max-spend.") from None
-    except (Exception, KeyboardInterrupt):
+    except (Exception, KeyboardInterrupt) as error:
         if runs.exists():
             say(f"The work so far is in {runs}. Run again, without --restart, to resume.")
+        if isinstance(error, RunsFailedError):
+            raise CommandError(str(error)) from None
         raise
 
 
