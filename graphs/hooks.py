@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware
-from langchain_core.messages import ToolMessage
 from langgraph.graph import END, START
 from langgraph.types import Command
 
@@ -20,7 +19,7 @@ from reactgraph.graphs.compiled import bridge
 from reactgraph.graphs.compiled.builder import Builder
 from reactgraph.graphs.compiled.internals import RunnableCallable
 from reactgraph.graphs.engine.charges import charging_middleware
-from reactgraph.graphs.messages import add_tags, last_cycle
+from reactgraph.graphs.messages import last_cycle
 from reactgraph.graphs.middleware.stack import implements
 from reactgraph.graphs.node import Node, merged
 from reactgraph.graphs.nodes.finish import publish
@@ -148,10 +147,6 @@ async def _run_hook(hook: RunnableCallable, state: State, runtime: Runtime) -> U
             update = await hook.ainvoke(state, runtime.config)
     if not update:
         return {}
-    for message in update.get("messages", ()) if isinstance(update, dict) else ():
-        is_refusal = isinstance(message, ToolMessage) and message.status == "error"
-        if is_refusal and message.id is None and message.name in runtime.parts.middleware.guarded:
-            add_tags(message, outcome={"status": "rejected"})  # by the person who reviewed it
     return {"commands": [update if isinstance(update, Command) else Command(update=update)]}
 
 

@@ -65,14 +65,26 @@ def origin_of(log: Sequence[BaseMessage]) -> str | None:
 
 
 def with_ids_of(given: Sequence[BaseMessage], seen: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Middleware often builds a changed message anew, without its id. Give that back."""
-    present, mended = {message.id for message in seen}, list(seen)
-    for kind in {message.type for message in seen if message.id is None}:
-        lost = [each.id for each in given if each.type == kind and each.id not in present]
-        places = [at for at, each in enumerate(seen) if each.type == kind and each.id is None]
-        for at, known in zip(places, lost, strict=True) if len(lost) == len(places) else ():
-            mended[at] = seen[at].model_copy(update={"id": known})
+    """Middleware often builds a changed message anew, under another id. Give it its own back.
+
+    They are matched from the end, since what middleware leaves out is mostly the beginning.
+    """
+    places, present = {m.id: at for at, m in enumerate(given)}, {m.id for m in seen}
+    mended, at = list(seen), len(given) - 1
+    for index, message in reversed(list(enumerate(seen))):
+        if message.id in places:
+            at = places[message.id] - 1
+        elif at >= 0 and given[at].id not in present and given[at].type == message.type:
+            mended[index], at = message.model_copy(update={"id": given[at].id}), at - 1
     return mended
+
+
+def outcome_in(result: BaseMessage) -> Mapping[str, Any]:
+    """What a result says of how its call ended, beyond its status."""
+    if result.additional_kwargs.get("lc_data") == {"decision": "reject"}:
+        return {"status": "rejected"}  # through LangChain's HumanInTheLoopMiddleware
+    outcome: Mapping[str, Any] = tags_of(result).get("outcome", _NO_TAGS)
+    return outcome
 
 
 def text_of(message: BaseMessage) -> str:

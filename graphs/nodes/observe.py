@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from reactgraph.graphs.messages import last_cycle, note, tags_of, text_of
+from reactgraph.graphs.messages import last_cycle, note, outcome_in, tags_of, text_of
 from reactgraph.graphs.node import node_before_hooks
 from reactgraph.graphs.runtime import Runtime
-from reactgraph.graphs.state import Outcome, State, TurnUpdate, Update, no_usage
-
-_SKIPPED = Outcome(status="skipped")
+from reactgraph.graphs.state import State, TurnUpdate, Update, no_usage
 
 
 @node_before_hooks
@@ -23,8 +21,8 @@ async def observe(state: State, runtime: Runtime) -> Update:
         message = results.get(str(call["id"]))
         if message is None or call["id"] == tags.get("answer_call"):
             continue
-        outcome = turn["outcomes"].get(str(call["id"])) or tags_of(message).get("outcome", _SKIPPED)
-        details: Any = {"seconds": 0, **outcome}
+        outcome = turn["outcomes"].get(str(call["id"])) or outcome_in(message)
+        details: Any = {"status": "skipped", "seconds": 0, **outcome}
         if len(text_of(message)) > limit:
             details["limit"] = limit
         runtime.run.results[message.id] = message

@@ -64,7 +64,8 @@ def _searches(reply: AIMessage) -> int:
 
 
 def estimated_tokens(prompt_tokens: int, reply: AIMessage) -> Tokens:
-    reasoning = map(estimate_text, reasoning_fields(reply.additional_kwargs).values())
+    fields = reply.additional_kwargs and reasoning_fields(reply.additional_kwargs)
+    reasoning = map(estimate_text, fields.values())
     return Tokens(prompt_tokens, estimate_tokens([reply]) + max(reasoning, default=0))
 
 

@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from reactgraph.graphs.messages import (
     answer_of,
     is_from_user,
+    outcome_in,
     question_index,
     tags_of,
     text_of,
@@ -88,7 +89,7 @@ def _steps(messages: Sequence[BaseMessage]) -> Iterator[dict[str, Any]]:
             outcome = {
                 "status": failure if message.status == "error" else "ok",
                 "simulated": bool(tags_of(message).get("simulated")),
-                **tags_of(message).get("outcome", {}),
+                **outcome_in(message),
             }
             call = {"id": message.tool_call_id, "name": message.name}
             yield step("observation", **call, text=text, artifact=message.artifact, **outcome)

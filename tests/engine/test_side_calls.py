@@ -87,7 +87,7 @@ def salary() -> str:
 
 @wrap_model_call
 def withhold(request, handler):
-    """It builds its messages anew, with no id, and adds one of its own."""
+    """It builds its messages anew, and adds one of its own."""
     messages = [
         ToolMessage("[withheld]", tool_call_id=each.tool_call_id) if each.name == "salary" else each
         for each in request.messages
@@ -152,7 +152,14 @@ def padding(request, handler):
     return handler(request.override(messages=[HumanMessage(FILLER * 4), *request.messages]))
 
 
-@pytest.mark.parametrize(("middleware", "turns"), [(SummarizationLog(), 20), (padding, 6)])
+@wrap_model_call
+def rebuilding(request, handler):
+    return handler(request.override(messages=[type(m)(m.text) for m in request.messages]))
+
+
+@pytest.mark.parametrize(
+    ("middleware", "turns"), [(SummarizationLog(), 20), (padding, 6), (rebuilding, 20)]
+)
 def test_the_prompt_is_fitted_after_middleware_whatever_its_name(middleware, turns):
     history = [HumanMessage(FILLER), AIMessage("Noted.")]
     messages = [*(m.model_copy() for _ in range(turns) for m in history), HumanMessage("Hi.")]

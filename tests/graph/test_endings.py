@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from reactgraph import Budget, create_agent
-from reactgraph.graphs.messages import tags_of
+from reactgraph.graphs.messages import outcome_in, tags_of
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import THREAD, add, both_ways, steps
@@ -84,4 +84,4 @@ def test_a_rejection_through_langchains_middleware_is_saved_as_one():
     agent.invoke("Add.", THREAD)
     result = agent.invoke(Command(resume={"decisions": [{"type": "reject"}]}), THREAD)
     assert steps(result, "observation")[0]["status"] == "rejected"
-    assert tags_of(result["messages"][2])["outcome"] == {"status": "rejected"}
+    assert outcome_in(result["messages"][2]) == {"status": "rejected"}
