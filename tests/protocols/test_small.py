@@ -4,6 +4,7 @@ import json
 
 import jsonschema
 import pytest
+from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel, Field
@@ -98,16 +99,34 @@ def test_any_model_can_take_the_steps_and_is_sent_only_a_schema(tools, protocol,
     assert all(request.messages[: len(fixed)] == fixed for request in model.requests)
 
 
-def test_the_evidence_grows_and_the_request_is_last_and_no_step_is_shown(tools):
-    script = reads("parcel", parcel_id="PK-71"), replies("On its way"), replies("Bye")
-    model = small_model(*script, cache_prefix=True)
+def test_long_results_are_read_on_one_page_and_short_ones_follow_their_steps(tools):
+    def search(query: str) -> str:
+        """Search."""
+        return f"On {query}. " + "Lorem ipsum. " * 50
+
+    script = [reads("search", query=word) for word in ("owls", "bats")]
+    _, requests = run([search, *tools], *script, reads("parcel", parcel_id="PK-71"))
+    fixed = requests[0].options["cache_prefix"]
+    _, one, two, three = ([m.text for m in request.messages[fixed:]] for request in requests)
+    assert len(one) == len(two) == 1 and two[0].startswith(one[0].partition("\n\nRequest")[0])
+    assert "On bats." in two[0] and two[0].endswith("Request: Where is pk 71?")
+    assert three[:2] == [*two, reads("parcel", parcel_id="PK-71").text]
+    assert three[2].endswith("In transit, for kai@example.org\n\nRequest: Where is pk 71?")
+
+
+def test_an_earlier_turn_is_on_the_page_with_its_results_and_reply(tools):
+    model = small_model(reads("parcel", parcel_id="PK-71"), replies("On its way"), replies("Bye"))
     agent = create_agent(model, tools, checkpointer=InMemorySaver())
     for question in ("Where is PK-71?", "Thanks"):
         agent.invoke(question, {"configurable": {"thread_id": "1"}})
-    first, second, third = (request.messages[-1].text for request in steps_of(model))
-    assert second.startswith(first.partition("none yet")[0]) and third.startswith(second)
-    assert second.endswith("In transit, for kai@example.org\n\nRequest: Where is PK-71?")
-    assert "On its way" in third and third.endswith("Request: Thanks") and "Nothing yet." not in third
+    page = model.requests[-1].messages[-1].text
+    assert "In transit" in page and "On its way" in page and page.endswith("Request: Thanks")
+
+
+def test_before_any_result_the_model_cannot_claim_to_know_something(tools):
+    recited = AIMessage(replies("Oslo").text.replace("Nothing yet.", "It is in Oslo."))
+    _, requests = run(tools, reads("parcel", parcel_id="PK-71"))
+    assert [allows(request, recited) for request in requests] == [False, True]
 
 
 def test_the_cached_prefix_holds_nothing_of_the_users(tools):

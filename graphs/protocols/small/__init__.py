@@ -29,23 +29,21 @@ from reactgraph.graphs.protocols.json import object_in, string_so_far
 from reactgraph.graphs.protocols.parser import bind_call, read_step
 from reactgraph.graphs.protocols.small.checks import Checks, tools_left_out
 from reactgraph.graphs.protocols.small.judge import Judge
-from reactgraph.graphs.protocols.small.log import THEN
-from reactgraph.graphs.protocols.small.page import Page, joined
+from reactgraph.graphs.protocols.small.page import NOTHING, THEN, Page, joined, written
 from reactgraph.graphs.protocols.small.schema import REPLY, step_format
 from reactgraph.graphs.protocols.step import Move, Problem, Reading
 
 _TEXT_BEGUN = re.compile(
     rf'"action":\s*\{{\s*"{REPLY}":\s*\{{\s*"language":\s*"[^"]*",\s*"text":\s*"'
 )
-_NOTHING = "nothing"
 _THOUGHT_CHARS = 400
 
 
 class SmallProtocol(Protocol):
     """A step says what is known and what is needed, then one tool with its arguments, or a reply.
 
-    The instructions and worked examples come first and never change, so they are read once. One
-    message follows, with the tools, the user's system prompt and the conversation. Asked for a
+    The instructions and worked examples come first and never change, so they are read once. The
+    tools, the user's system prompt and the conversation follow. Asked for a
     thought, a small model restates its plan. Asked what is known, it reads.
     """
 
@@ -87,7 +85,7 @@ class SmallProtocol(Protocol):
         return [*self._fixed, *self.learned, *self.render(history)]
 
     def render(self, history: list[BaseMessage]) -> list[BaseMessage]:
-        return [self._page.of(history)]
+        return self._page.of(history)
 
     def arguments(self, history: list[BaseMessage], *, closing: bool) -> dict[str, Any]:
         instructions = self._instructions
@@ -161,17 +159,10 @@ class SmallProtocol(Protocol):
 
 
 def _learned_turns(instructions: Instructions) -> Iterator[BaseMessage]:
-    """Each step of each learned example, as a reading task of its own."""
     page, shown = Page(instructions.prompts, "", None), instructions.learned
     for at, message in enumerate(shown):
-        if isinstance(message, AIMessage):
-            yield page.of(shown[question_index(shown[:at]) : at])
-            thought, _, to_do = tags_of(message).get("thought", message.text).partition(THEN)
-            calls = {call["name"]: call["args"] for call in message.tool_calls}
-            to_do = to_do or " ".join(calls) or _NOTHING
-            action = calls or {REPLY: {"text": message.text}}
-            step = {"known": thought, "need": to_do, "action": action}
-            yield AIMessage(compact_json(step))
+        if isinstance(message, AIMessage) and not message.tool_calls:
+            yield from [*page.of(shown[question_index(shown[:at]) : at]), written(message)]
 
 
 def _answer(step: dict[str, Any], answer: object) -> Move:
@@ -183,5 +174,5 @@ def _answer(step: dict[str, Any], answer: object) -> Move:
 
 def _thought(step: dict[str, Any]) -> str:
     known = step.get("known") or step.get("reasoning") or step.get("thought", "")
-    need = step.get("need", _NOTHING)
-    return str(known) if need == _NOTHING else f"{known}{THEN}{need}"
+    need = step.get("need", NOTHING)
+    return str(known) if need == NOTHING else f"{known}{THEN}{need}"

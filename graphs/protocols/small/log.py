@@ -8,15 +8,11 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from reactgraph.graphs.messages import question_index, tags_of
 from reactgraph.graphs.protocols.step import Call
 
-# A message keeps what was known and what was needed as one line.
-THEN = " Needed: "
-
 
 class Exchange(NamedTuple):
     call: Call
     result: ToolMessage
     was_held_back: bool
-    need: str
 
     @property
     def failed(self) -> bool:
@@ -25,15 +21,14 @@ class Exchange(NamedTuple):
 
 def exchanges(messages: Sequence[BaseMessage]) -> Iterator[Exchange]:
     calls: dict[str | None, Call] = {}
-    held_back, need = (), ""
+    held_back = ()
     for message in messages:
         if isinstance(message, AIMessage):
             calls = {call["id"]: Call(call["name"], call["args"]) for call in message.tool_calls}
             held_back = tags_of(message).get("invalid", ())
-            need = message.text.partition(THEN)[2]
         elif isinstance(message, ToolMessage) and message.tool_call_id in calls:
             call_id = message.tool_call_id
-            yield Exchange(calls[call_id], message, call_id in held_back, need)
+            yield Exchange(calls[call_id], message, call_id in held_back)
 
 
 def this_turn(history: Sequence[BaseMessage]) -> list[Exchange]:

@@ -1,19 +1,27 @@
-"""A conversation as one page to read: the evidence first, and the request last.
+"""A conversation as a page to read: the evidence first, and the request last.
 
-None of the model's own steps is on it, because a small model copies its last step word for word.
+After a long text, a small model that sees its own last step copies it word for word. Among short
+records, one that does not see it overlooks all but the first. So the page runs to the last long
+result, with none of the model's steps on it, and any steps after that follow as turns.
 """
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from reactgraph.graphs.messages import TAG, is_from_user, tags_of
+from reactgraph.graphs.messages import TAG, is_from_user, question_index, tags_of
 from reactgraph.graphs.protocols.base import compact_json, images_in
 from reactgraph.graphs.protocols.small.log import Exchange, exchanges
+from reactgraph.graphs.protocols.small.schema import REPLY
 from reactgraph.prompts import Prompts
 
+NOTHING = "nothing"
+# A message keeps what was known and what was needed as one line.
+THEN = " Needed: "
+_LONG_RESULT_CHARS = 500
 _RULE_CHARS = 400
 _ARGUMENT_CHARS = 400
 _ANY, _KEPT = "\0", "\1"
@@ -39,8 +47,26 @@ class Page:
             _pattern(fill("format_error", problem=_KEPT, tools=_ANY)), re.DOTALL
         )
 
-    def of(self, history: list[BaseMessage]) -> HumanMessage:
+    def of(self, history: list[BaseMessage]) -> list[BaseMessage]:
         by_result = {id(each.result): each for each in exchanges(history)}
+        asked = question_index(history)
+        steps: list[int] = []
+        for at in range(asked + 1, len(history)):
+            if getattr(history[at], "tool_calls", None):
+                steps.append(at)
+            elif history[at].type == "tool" and len(history[at].text) > _LONG_RESULT_CHARS:
+                steps.clear()
+        ends = [*steps, len(history)]
+        shown = [self._page(self._setting, history[: ends[0]], by_result)]
+        request = HumanMessage(self.undated(history[asked].text) if asked >= 0 else "")
+        for start, end in pairwise(ends):
+            results = self._page("", [request, *history[start:end]], by_result)
+            shown += [written(history[start]), results]
+        return shown
+
+    def _page(
+        self, setting: str, history: list[BaseMessage], by_result: dict[int, Exchange]
+    ) -> BaseMessage:
         notes: list[str] = []
         turns: list[_Turn] = []
         media: list[Any] = []
@@ -58,10 +84,10 @@ class Page:
                 line = self._result(exchange) if exchange else message.text
                 (turns[-1].results if turns else notes).append(line)
                 media += images_in(message)
-        text = joined(self._setting, *notes, *map(self._turn, turns)) + self._rule
+        text = joined(setting, *notes, *map(self._turn, turns)) + self._rule
         if not media:
             return HumanMessage(text)
-        has_results = any(images_in(each.result) for each in by_result.values())
+        has_results = any(images_in(each) for each in history if each.type == "tool")
         tags = {TAG: {"results": True}} if has_results else {}
         return HumanMessage([*media, {"type": "text", "text": text}], additional_kwargs=tags)
 
@@ -85,11 +111,15 @@ class Page:
             f"{name}={shortened(compact_json(value), _ARGUMENT_CHARS)}"
             for name, value in exchange.call.args.items()
         )
-        line = f"{exchange.call.name}({arguments}) -> {text}"
-        if exchange.failed or not exchange.need:
-            return line
-        # Unless it is told what a result was for, the model overlooks all but the first.
-        return self._fill("small_result", need=exchange.need, result=line)
+        return f"{exchange.call.name}({arguments}) -> {text}"
+
+
+def written(reply: BaseMessage) -> AIMessage:
+    """A logged reply as the step that the model wrote."""
+    known, _, need = tags_of(reply).get("thought", reply.text).partition(THEN)
+    calls = {call["name"]: call["args"] for call in getattr(reply, "tool_calls", ())}
+    action = calls or {REPLY: {"text": reply.text}}
+    return AIMessage(compact_json({"known": known, "need": need or NOTHING, "action": action}))
 
 
 def _media(message: BaseMessage) -> list[Any]:
