@@ -9,6 +9,7 @@ answered turn is not in its saved thread, a side effect repeats, or the kill cut
 import asyncio
 import json
 import os
+import re
 import resource
 import signal
 import socket
@@ -37,6 +38,7 @@ from reactgraph.serving import create_app
 from reactgraph.testing import Request, ScriptedModel, call
 
 TURNS = ("pay", "refund", "pay")
+QUESTION = re.compile(r"^(pay|refund) \S+$", re.MULTILINE)  # and no nudge of the agent's
 # Its worker dies at the worst moment: after the side effect, and before its result is saved.
 FATAL_ORDER = "c0.1"
 TIMED_TURNS = 50
@@ -45,7 +47,7 @@ DEADLINE_SECONDS = 600
 
 def reply(request: Request) -> Any:
     """Asks for the question's tool, and stubbornly once more if it has no receipt."""
-    turn = list(takewhile(lambda each: each.type != "human", reversed(request.messages)))
+    turn = list(takewhile(lambda each: not QUESTION.search(each.text), reversed(request.messages)))
     tool, order = request.messages[-len(turn) - 1].text.split()[-2:]
     results = [each.text for each in turn if each.type == "tool"]
     if f"receipt {order}" in results:
