@@ -170,13 +170,13 @@ class OllamaByUrl(SelfHosted):
             for piece in re.findall(r"\S+|\s", reply.text)
         ]
         lines.append({"message": {"role": "assistant", "content": ""}, **end})
-        # After 31 tokens that are alike, it stops without an ending.
-        lines = next((lines[:at] for at in range(31, len(lines)) if _alike(lines, at)), lines)
+        # After 30 tokens that are alike, it stops without an ending.
+        lines = next((lines[:at] for at in range(30, len(lines)) if _alike(lines, at)), lines)
         return Response("\n".join(map(json.dumps, lines)), content_type="application/x-ndjson")
 
 
 def _alike(lines, at):
-    return len({each["message"]["content"].strip() for each in lines[at - 31 : at + 1]}) == 1
+    return len({each["message"]["content"].strip() for each in lines[at - 30 : at + 1]}) == 1
 
 
 class Ollama(OllamaByUrl):

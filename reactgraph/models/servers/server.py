@@ -25,8 +25,8 @@ _NOT_CONNECTED = ("httpx.ConnectError", "httpx2.ConnectError")
 _SILENT = ("httpx.ReadTimeout", "httpx2.ReadTimeout")
 _SMALL_REPLY_TOKENS = 2048
 _MOST_BLANKS = 8
-# At the next one Ollama ends the stream with no ending, which would look like a broken line.
-_MOST_REPEATS = 31
+# About here Ollama ends the stream with no ending, which would look like a broken line.
+_MOST_REPEATS = 30
 _MOST_NAMES = 8
 
 
