@@ -1,9 +1,11 @@
 """The protocol with real servers. The model is too small for its answers to be checked."""
 
+import io
 import json
 import socket
 
 import httpx
+import jsonschema
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -24,9 +26,10 @@ class Calls(BaseCallbackHandler):
     """Each prompt that was answered, with its reply."""
 
     def __init__(self):
-        self.answered = []
+        self.answered, self.formats = [], []
 
-    def on_chat_model_start(self, serialized, messages, **_):
+    def on_chat_model_start(self, serialized, messages, *, invocation_params, **_):
+        self.formats.append(invocation_params.get("response_format"))
         self._prompt = messages[0]
 
     def on_llm_end(self, response, **_):
@@ -44,8 +47,9 @@ def test_a_small_model_writes_its_steps_under_the_schema(usual, way):
     agent = create_agent(model, [add], budget=Budget(max_iterations=2))
     assert agent.describe()["protocol"] == "small"
     result = agent.invoke("What is 2 + 3?", {"callbacks": [calls]})
-    assert "thought" in json.loads(calls.answered[0][1].text)
-    assert steps(result, "thought") and not steps(result, "notice")
+    step = json.loads(calls.answered[0][1].text)
+    jsonschema.validate(step, calls.formats[0]["json_schema"]["schema"])
+    assert step and not steps(result, "notice")
 
 
 def test_a_native_call_is_run(usual, way):
@@ -126,6 +130,7 @@ def test_a_model_without_tool_support(narrow, way):
 
 
 def test_a_server_that_is_not_running(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO()))
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("OLLAMA_HOST", address := f"http://127.0.0.1:{deaf.getsockname()[1]}")
