@@ -220,14 +220,15 @@ def test_a_colleague_chats_in_a_browser(shop):
             press("Continue")
             see_answer("Message 4.")
             ask("search Heron")
-            expect(page.get_by_label("Sources")).to_contain_text("cabins.md", timeout=30_000)
+            sources = page.locator(".turn", has_text="search Heron").get_by_label("Sources")
+            expect(sources).to_contain_text("cabins.md", timeout=30_000)
             ask("chart")
             expect(page.locator(".picture")).to_be_visible(timeout=30_000)
             ask("write plan.md")
             with page.expect_download() as download:
                 page.get_by_role("button", name="plan.md").click()
             assert download.value.path().read_text() == "Figures"
-            expect(page.get_by_label("Sources").first).to_contain_text("cabins.md")  # still
+            expect(sources).to_contain_text("cabins.md")  # still
 
         with shop.serve("--port", site.url.rpartition(":")[2], REACTGRAPH_TOKEN="a-new-token"):
             page.goto(site.url)
