@@ -163,6 +163,9 @@ class Meter:
         spans = [(self.budget.timeout, self._began)]
         if self._parent:
             spans.append((self._parent.seconds, self._parent.began))
+            # A hook or a middleware has no time limit of its own, but its agent has.
+            outer = self._parent.meter.seconds_left(keeping_room=keeping_room)
+            least = math.inf if outer is None else outer
         for whole, began in spans:
             if whole is not None:
                 room = min(whole * share, _LONGEST_CLOSING_SECONDS)

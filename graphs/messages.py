@@ -4,6 +4,7 @@ import itertools
 import json
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any, Literal
 from uuid import UUID, uuid4, uuid5
@@ -75,8 +76,17 @@ def with_ids_of(given: Sequence[BaseMessage], seen: Sequence[BaseMessage]) -> li
         if message.id in places:
             at = places[message.id] - 1
         elif at >= 0 and given[at].id not in present and given[at].type == message.type:
-            mended[index], at = message.model_copy(update={"id": given[at].id}), at - 1
+            # Of a rebuilt question and a reminder after it, the question is the closer.
+            rivals = [
+                m for m in seen[max(index - 1, 0) : index] if m.type == "human" == message.type
+            ]
+            if max([message, *rivals], key=partial(_likeness, given[at])) is message:
+                mended[index], at = message.model_copy(update={"id": given[at].id}), at - 1
     return mended
+
+
+def _likeness(first: BaseMessage, second: BaseMessage) -> int:
+    return len({*text_of(first)[:500].split()} & {*text_of(second)[:500].split()})
 
 
 def outcome_in(result: BaseMessage) -> Mapping[str, Any]:

@@ -7,13 +7,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
-from langgraph.graph import END, StateGraph
+from langgraph.graph import StateGraph
 from langgraph.prebuilt import ToolCallTransformer
 from typing_extensions import TypedDict
 
 from reactgraph.graphs import routing
 from reactgraph.graphs.compiled.agent import Agent
-from reactgraph.graphs.compiled.internals import SubagentTransformer, node_trace_policy, untraced
+from reactgraph.graphs.compiled.internals import (
+    SubagentTransformer,
+    node_trace_policy,
+    unless_routed,
+    untraced,
+)
 from reactgraph.graphs.compiled.start import start_turn
 from reactgraph.graphs.node import Node
 from reactgraph.graphs.parts import Parts
@@ -70,13 +75,21 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         return super().add_conditional_edges(source, path, path_map)
 
     def insert_node(self, node: Any, action: Any = None, *, after: str, **options: Any) -> Self:
-        """A copy of this graph in which the new node follows `after`, and takes over its edges."""
+        """A copy of this graph in which the new node follows `after`, and takes over its edges.
+
+        If it returns a `Command` with a `goto`, the run goes there instead.
+        """
         if after not in self.nodes:
             raise ValueError(f"There is no node {after!r}. Choose from {', '.join(self.nodes)}.")
         graph = self._rewired(copy.copy(self))
         name = list(graph.add_node(node, action, **options).nodes)[-1]
-        graph.edges = {(name if start == after else start, end) for start, end in graph.edges}
-        graph.branches[name] = graph.branches.pop(after, {})
+        ends = [end for start, end in graph.edges if start == after]
+        graph.edges -= {(after, end) for end in ends}
+        branches = list(graph.branches.pop(after, {}).values())
+        targets = [*ends, *(end for each in branches for end in (each.ends or {}).values())]
+        route = unless_routed(ends, branches, [each for each in graph.nodes if each != name])
+        is_known = all(each.ends for each in branches)
+        graph.add_conditional_edges(name, route, targets if is_known else None)
         return graph.add_edge(after, name)
 
     def using(self, settings: Settings) -> Self:
@@ -128,31 +141,39 @@ class Builder(StateGraph[Any, Any, Any, Any]):
     def _require_one_cycle(self) -> None:
         """Two ways out of a node must not reach our nodes apart, or a tool could run twice."""
         for source in {start for start, _ in self.edges} | self.branches.keys():
-            ways = {frozenset(self._arrivals(ends, (source,))) for ends in self._exits(source)}
+            ways = {self._arrivals(ends, (source,), 1) for ends in self._exits(source)}
             if len(ways - {frozenset()}) > 1:
                 raise ValueError(
                     f"{source!r} leads on in two ways at once, so the cycle would run twice side "
-                    f"by side. To put a node after it, use builder.insert_node(node, "
-                    f"after={source!r})."
+                    f"by side. To put a node after it, use builder.insert_node(node, after="
+                    f"{source!r}). A branch that leaves the cycle needs a path map that says so."
                 )
 
     def _exits(self, source: str) -> list[list[str]]:
-        """Each edge is taken, and one end of each branch."""
+        """Each edge is taken, and one end of each branch, which may be any if it names none."""
         edges = [[end] for start, end in self.edges if start == source]
         joins = [[end] for starts, end in self.waiting_edges if source in starts]
         branches = self.branches.get(source, {}).values()
-        return [*edges, *joins, *(list((each.ends or {}).values()) for each in branches)]
+        return [
+            *edges,
+            *joins,
+            *([*b.ends.values()] if b.ends else [*self.nodes] for b in branches),
+        ]
 
-    def _arrivals(self, names: list[str], path: tuple[str, ...]) -> set[tuple[str, int]]:
-        """The first of our nodes on each way from these, with the steps that it takes."""
-        found = set()
-        for name in set(names) & self.nodes.keys() - {END}:
+    def _arrivals(self, names: list[str], path: tuple[str, ...], steps: int) -> frozenset[Any]:
+        """The first of our nodes on each way from these, with the steps since the last join."""
+        found: set[tuple[str, int]] = set()
+        for name in self.nodes.keys() & names:
+            is_join = any(end == name and path[-1] in starts for starts, end in self.waiting_edges)
+            since = -len(self.nodes) if is_join else steps
             if isinstance(self.nodes[name].runnable, Node):
-                is_join = any(end == name and path[-1] in at for at, end in self.waiting_edges)
-                found.add((name, 0 if is_join else len(path)))
+                found.add((name, since))
             elif name not in path:
-                found.update(*(self._arrivals(ends, (*path, name)) for ends in self._exits(name)))
-        return found
+                further = (
+                    self._arrivals(ends, (*path, name), since + 1) for ends in self._exits(name)
+                )
+                found.update(*further)
+        return frozenset(found)
 
 
 class _Routed(TypedDict):

@@ -33,7 +33,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._read import ChannelRead
 from langgraph.pregel._utils import is_xxh3_128_hexdigest
-from langgraph.types import StateSnapshot, _interrupt_id
+from langgraph.types import Send, StateSnapshot, _interrupt_id
 
 from reactgraph.graphs.compiled import bridge
 
@@ -106,6 +106,27 @@ def untraced(route: Callable[[Any], str], reads: Any) -> RunnableCallable:
 
     choose.__annotations__["state"] = reads
     return RunnableCallable(choose, achoose, name=route.__name__, trace=False)
+
+
+def unless_routed(ends: list[str], branches: list[Any], others: list[str]) -> RunnableCallable:
+    """Takes these edges and branches, unless the node has sent the run to one of `others`."""
+
+    def go_on(state: Any, config: RunnableConfig) -> list[Any]:
+        if ChannelRead.do_read(config, select=[f"branch:to:{each}" for each in others], fresh=True):
+            return []
+        chosen = list(ends)
+        for branch in branches:
+            choice = branch.path.invoke(state, config)
+            for each in choice if isinstance(choice, list | tuple) else [choice]:
+                chosen.append(
+                    branch.ends[each] if branch.ends and not isinstance(each, Send) else each
+                )
+        return chosen
+
+    async def ago_on(state: Any, config: RunnableConfig) -> list[Any]:
+        return go_on(state, config)
+
+    return RunnableCallable(go_on, ago_on, name="go_on", trace=False)
 
 
 def namespace_of(config: RunnableConfig) -> str:

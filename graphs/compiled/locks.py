@@ -6,6 +6,7 @@ The locks are those of the operating system or the database, so a dead process h
 import asyncio
 import copy
 import hashlib
+import inspect
 import os
 import sqlite3
 import sys
@@ -145,7 +146,7 @@ async def _database_of(saver: Any) -> tuple[object, TryLock | None]:
     if isinstance(connection, sqlite3.Connection | aiosqlite.Connection):
         if path := await _sqlite_path(saver):
             return path, partial(_lock_file, path)
-    elif settings := _postgres_settings(connection):
+    elif settings := await _postgres_settings(connection):
         from reactgraph.graphs.compiled.postgres import AdvisoryLocks  # psycopg is optional
 
         name = repr(settings)
@@ -183,13 +184,18 @@ def _lock_file(database: str, number: int) -> Lock | None:
     return unlock, None
 
 
-def _postgres_settings(connection: Any) -> tuple[str, dict[str, Any]] | None:
+async def _postgres_settings(connection: Any) -> tuple[str, dict[str, Any]] | None:
     psycopg, pools = sys.modules.get("psycopg"), sys.modules.get("psycopg_pool")
     if psycopg and isinstance(connection, psycopg.BaseConnection):
         return connection.info.dsn, {"password": connection.info.password}
     if not (pools and isinstance(connection, pools.ConnectionPool | pools.AsyncConnectionPool)):
         return None
-    address, options = connection.conninfo, connection.kwargs or {}
-    if callable(address) or callable(options):
-        return None
+    address, options = await _current(connection.conninfo), await _current(connection.kwargs) or {}
     return address, {k: v for k, v in options.items() if isinstance(v, str) or k == "port"}
+
+
+async def _current(setting: Any) -> Any:
+    """A pool may take a function, for credentials that change."""
+    if inspect.iscoroutinefunction(setting):
+        return await bridge.call(None, setting)
+    return await bridge.call(setting, None) if callable(setting) else setting

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from langchain_core.messages import AIMessage, ToolMessage
 
 from reactgraph.graphs.engine.model.prompt import read_log, tokens_since
-from reactgraph.graphs.messages import last_cycle, note, tags_of, text_of
+from reactgraph.graphs.messages import last_cycle, note, outcome_in, tags_of, text_of
 from reactgraph.graphs.node import node_before_hooks
 from reactgraph.graphs.runtime import Runtime
 from reactgraph.graphs.state import STALLED, State, StopReason, TurnUpdate, Update, afresh
@@ -40,18 +40,16 @@ async def reflect(state: State, runtime: Runtime) -> Update:
     if reason:
         return {"turn": {"status": reason}}
     changes, view = TurnUpdate(stall=stall), turn["prompt"]["view"]
-    if times < _NUDGE_AT:
+    if may_poll := _may_poll(runtime, results, is_repeat=times >= _NUDGE_AT):
+        view = (
+            view if "repeating" in view else afresh({**view, "repeating": True}, state["messages"])
+        )
+    if view is not turn["prompt"]["view"]:
+        changes["prompt"] = {"view": view, "size": None}
+    if times < _NUDGE_AT or stall["nudged"]:
         return {"turn": changes}
-    tools, text = runtime.parts.toolbox.tools, runtime.fill("nudge")
-    if any(
-        each.name in tools and not tools[each.name].spec.side_effect for each in results.values()
-    ):
-        text = f"{text} {runtime.fill('nudge_to_poll', tool=runtime.parts.toolbox.run_again.name)}"
-        if "repeating" not in view:
-            view = afresh({**view, "repeating": True}, state["messages"])
-            changes["prompt"] = {"view": view, "size": None}
-    if stall["nudged"]:
-        return {"turn": changes}
+    advice = runtime.fill("nudge_to_poll", tool=runtime.parts.toolbox.run_again.name)
+    text = f"{runtime.fill('nudge')} {advice if may_poll else ''}".strip()
     stall["nudged"] = True
     runtime.record("nudge", text=text)
     return {"messages": [note("nudge", text)], "turn": changes}
@@ -70,24 +68,37 @@ def _has_answered(runtime: Runtime, reply: AIMessage, results: Results) -> bool:
     return bool(results) and not runtime.parts.format
 
 
+def _may_poll(runtime: Runtime, results: Results, *, is_repeat: bool) -> bool:
+    """A call that may run again was held back, or gave the same result."""
+    tools = runtime.parts.toolbox.tools
+    for each in results.values():
+        may_run_again = each.name in tools and not tools[each.name].spec.side_effect
+        if may_run_again and (is_repeat or "reused" in outcome_in(each)):
+            return True
+    return False
+
+
 def _with_cycle(
     runtime: Runtime, cycles: list[int], reply: AIMessage, results: Results
 ) -> list[int]:
-    """Add a fingerprint of one cycle's calls and results, blind to case, spacing and order."""
-    made, has_run = [], False
+    """Add a fingerprint of the cycle, blind to case, spacing and order. It ends in the calls'."""
+    calls, made, has_run = [], [], False
     for call in reply.tool_calls:
         if (result := results.get(str(call["id"]))) is not None:
-            has_run = has_run or "reused" not in tags_of(result).get("outcome", ())
-            text = text_of(result)[: runtime.observation_chars]
-            made.append(
-                "".join(f"{call['name']}{sorted(call['args'].items())}{text}".casefold().split())
-            )
+            has_run = has_run or "reused" not in outcome_in(result)
+            calls.append(f"{call['name']}{sorted(call['args'].items())}")
+            made.append(calls[-1] + text_of(result)[: runtime.observation_chars])
     if has_run and "again" in tags_of(reply):  # a deliberate repeat is no loop
         return []
-    fingerprint = zlib.crc32("\0".join(sorted(made)).encode(errors="replace"))
-    if made and cycles and not has_run:  # a repeat that was held back got nothing new
-        fingerprint = cycles[-1]
+    asked = _checksum(calls) & 0xFFFF
+    is_held_back = not has_run and cycles and cycles[-1] & 0xFFFF == asked  # so nothing is new
+    fingerprint = cycles[-1] if is_held_back else _checksum(made) << 16 | asked
     return [*cycles, fingerprint][-_LONGEST_PERIOD * _STOP_AT :]
+
+
+def _checksum(texts: list[str]) -> int:
+    squeezed = ["".join(text.casefold().split()) for text in texts]
+    return zlib.crc32("\0".join(sorted(squeezed)).encode(errors="replace"))
 
 
 def _rounds(cycles: Sequence[int]) -> int:

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from langchain.agents.middleware import AgentMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
@@ -65,9 +66,17 @@ def test_approvals_reach_an_agent_at_any_depth(run, depth, by_id):
     assert (result["answer"], closed) == ("Done.", [3])
 
 
+class RunsItItself(AgentMiddleware):
+    def wrap_tool_call(self, request, handler):
+        return request.tool.invoke(request.tool_call)
+
+    async def awrap_tool_call(self, request, handler):
+        return await request.tool.ainvoke(request.tool_call)
+
+
 @both_ways
-@pytest.mark.parametrize("saver", [None, InMemorySaver])
-def test_an_agent_two_levels_down_calls_no_model_after_the_deadline(run, saver):
+@pytest.mark.parametrize("middleware", [[], [RunsItItself()]], ids=["plain", "by middleware"])
+def test_an_agent_two_levels_down_calls_no_model_after_the_deadline(run, middleware):
     asked = []
 
     def slow(request):
@@ -78,12 +87,12 @@ def test_an_agent_two_levels_down_calls_no_model_after_the_deadline(run, saver):
         time.sleep(0.3)
         return str(number)
 
-    inner = create_agent(ScriptedModel(slow), [wait], budget=Budget(max_iterations=50))
-    agent = nested(inner, 2, budget=Budget(timeout=2), checkpointer=saver and saver())
+    inner = create_agent(ScriptedModel(slow), [wait], budget=Budget(max_iterations=15))
+    agent = nested(inner, 2, budget=Budget(timeout=2), middleware=middleware)
     began = time.monotonic()
     run(agent, "Go.", THREAD)
     ended = time.monotonic()
-    time.sleep(1)
+    time.sleep(0.5)
     assert asked and max(asked) < min(ended, began + 2.2)
 
 

@@ -164,3 +164,17 @@ def test_a_forked_child_does_not_keep_a_dead_workers_thread(url):
         finally:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+
+
+def test_a_pool_whose_address_is_a_function_locks_across_processes_too(url):
+    from langgraph.checkpoint.postgres import PostgresSaver
+    from psycopg_pool import ConnectionPool
+
+    def reply(_):
+        end_the_locks_session(url)
+        return "Done."
+
+    with ConnectionPool(lambda: url, min_size=1, kwargs={"autocommit": True}) as pool:
+        agent = till(PostgresSaver(pool), [reply], print)
+        with pytest.raises(ThreadBusyError, match="lost"):
+            agent.invoke("Hi.", THREAD)

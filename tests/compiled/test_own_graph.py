@@ -130,3 +130,24 @@ def test_replace_keeps_the_wiring_and_leaves_the_first_agent():
     result = first.replace(model=ScriptedModel([call("add", a=5, b=5), "10"])).invoke("Add.")
     assert (result["answer"], len(visits), first.invoke("Add.")["answer"]) == ("10", 1, "7")
     assert "reflexion" in adding().replace(reflexion=Reflexion(bool)).nodes
+
+
+@both_ways
+@pytest.mark.parametrize(("after", "made"), [("reason", 0), ("act", 1), ("reflect", 1)])
+def test_an_inserted_node_can_stop_the_run(run, after, made):
+    builder = adding().builder.insert_node("guard", lambda _: Command(goto="finish"), after=after)
+    result = run(builder.compile(), "Add.")
+    assert (result["stop_reason"], result["usage"]["model_calls"]) == ("halted", 1)
+    assert sum(message.type == "tool" for message in result["messages"]) == made
+
+
+def test_a_branch_that_names_no_ends_is_refused_and_ways_of_two_lengths_may_join():
+    with pytest.raises(ValueError, match="path map"):
+        adding().builder.add_conditional_edges("act", lambda _: "reflect").compile()
+    builder = adding().builder
+    for name in "abcj":
+        builder.add_node(name, lambda _: None)
+    builder.edges.remove(("act", "observe"))
+    for edge in [("act", "a"), ("act", "b"), ("b", "c"), (["a", "c"], "j"), ("j", "observe")]:
+        builder.add_edge(*edge)
+    assert observations(builder.compile().invoke("Add.")) == ["3", "7"]

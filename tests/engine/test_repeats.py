@@ -5,6 +5,7 @@ import threading
 
 import httpx
 import pytest
+from langchain.agents.middleware import PIIMiddleware, wrap_tool_call
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
@@ -160,3 +161,39 @@ def test_doubt_comes_from_an_errors_type_and_not_its_name(error, runs):
         raise error
 
     assert play("side effect", [MAIL, MAIL, "Unsure."], fail)[0] == runs
+
+
+@wrap_tool_call
+def running_it_itself(request, handler):
+    return request.tool.invoke(request.tool_call)
+
+
+@pytest.mark.parametrize("kind", ["side effect", "undeclared"])
+@pytest.mark.parametrize(
+    "middleware",
+    [running_it_itself, PIIMiddleware("email", apply_to_input=False, apply_to_tool_results=True)],
+    ids=["middleware runs the tool", "the trace is redacted"],
+)
+def test_a_repeat_is_known_by_the_call_as_it_ran(kind, middleware):
+    assert play(kind, [call("mail", to="ann@example.com")], middleware=[middleware])[0] == 1
+
+
+def test_run_again_passes_the_real_arguments_and_is_on_offer_after_any_held_repeat():
+    asked = []
+
+    def look(who: str) -> str:
+        asked.append(who)
+        return "Nothing."
+
+    ann, bob = call("look", who="ann@example.com"), call("look", who="bob")
+    hide = PIIMiddleware("email", apply_to_input=False, apply_to_tool_results=True)
+    model = ScriptedModel([calls(ann, bob), ann, AGAIN, "Done."])
+    create_agent(model, [look], middleware=[hide]).invoke("Look.")
+    assert sorted(asked) == ["ann@example.com", "ann@example.com", "bob"]
+
+
+def test_a_retry_that_gets_several_old_results_is_no_loop():
+    attempt = [*(call("mail", to=name) for name in "abc"), "Done."]
+    reflexion = Reflexion(lambda attempt: attempt.number == 2)
+    sent, result, _ = play("undeclared", [*attempt, "Be polite.", *attempt], reflexion=reflexion)
+    assert (sent, result["stop_reason"]) == (3, "answered")

@@ -1,5 +1,7 @@
 """Calls outside the conversation: how their replies ended, and what they may be shown."""
 
+import threading
+
 import pytest
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -167,3 +169,60 @@ def test_the_prompt_is_fitted_after_middleware_whatever_its_name(middleware, tur
     create_agent(model, middleware=[middleware], budget=WINDOW).invoke({"messages": messages})
     assert estimate_tokens(model.requests[-1].messages) < 1700
     assert model.requests[-1].text.endswith("Hi.")
+
+
+def test_a_summary_does_not_wait_for_a_lock_that_its_own_step_holds():
+    lock = threading.Lock()
+
+    @wrap_model_call
+    def one_at_a_time(request, handler):
+        assert lock.acquire(blocking=False)
+        try:
+            return handler(request)
+        finally:
+            lock.release()
+
+    model = ScriptedModel(lambda _: "Noted.")
+    agent = create_agent(
+        model, budget=WINDOW, middleware=[one_at_a_time], checkpointer=InMemorySaver()
+    )
+    assert steps(chat_until_a_summary(agent, model), "summary")
+
+
+@pytest.mark.parametrize("rebuilds", [False, True])
+def test_a_reminder_after_the_question_is_not_taken_for_it(rebuilds):
+    @wrap_model_call
+    def remind(request, handler):
+        question, *rest = request.messages
+        question = HumanMessage(f"{question.text} Thanks.") if rebuilds else question
+        return handler(request.override(messages=[question, HumanMessage("Be brief."), *rest]))
+
+    def page(number: int) -> str:
+        return f"{number} {FILLER}"
+
+    model = ScriptedModel([*(call("page", FILLER, number=n) for n in range(12)), "Done."])
+    budget = Budget(max_iterations=20, context_window=2000)
+    result = create_agent(model, [page], middleware=[remind], budget=budget).invoke("Read it all.")
+    assert any("left out" in step["text"] for step in steps(result, "notice"))
+    assert all("Read it all." in request.text for request in model.requests)
+
+
+def test_middleware_sees_the_rest_of_a_cut_result_before_the_model_reads_on():
+    def record() -> str:
+        return f"{FILLER} She earns 84,242 a year."
+
+    @wrap_model_call
+    def mask(request, handler):
+        masked = [
+            each.model_copy(update={"content": each.text.replace("84,242", "a lot")})
+            if each.name == "record"
+            else each
+            for each in request.messages
+        ]
+        return handler(request.override(messages=masked))
+
+    model = ScriptedModel([call("record"), call("read_more", message=3, start=500), "Done."])
+    agent = create_agent(
+        model, [record], middleware=[mask], budget=Budget(max_observation_chars=500)
+    )
+    assert observations(agent.invoke("Her pay?"))[1].endswith("She earns a lot a year.")

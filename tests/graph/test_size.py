@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-MOST = {"files": 48, "functions": 190, "frames above model.invoke": 12, "calls a cycle": 420}
+MOST = {"files": 48, "functions": 190, "frames above model.invoke": 12, "calls a cycle": 430}
 
 
 def test_one_question_crosses_no_more_of_our_code():

@@ -232,7 +232,9 @@ def test_a_bias_changes_the_choice(model):
 
 def test_the_engine_decodes_a_step_under_its_schema(model):
     schema = {"properties": {"room": {"enum": ["Azure"], "pattern": "(?i)a"}}, "required": ["room"]}
-    shape = step_format({"known": {"type": "string"}}, [ToolSpec("room_rate", "", schema)], {"const": "Hi"})
+    shape = step_format(
+        {"known": {"type": "string"}}, [ToolSpec("room_rate", "", schema)], {"const": "Hi"}
+    )
     reply = model.invoke("Hi", response_format=shape, logit_bias={'",': 30}, max_tokens=80)
     step = json.loads(reply.text)
     assert list(step)[:3] == ["known", "need", "action"]

@@ -20,12 +20,12 @@ async def make_room(
 ) -> Prompt:
     """A prompt of about `share` of the size, or `prompt` itself if nothing can go."""
     parts, meter, mode = runtime.parts, runtime.meter, state["turn"]["mode"]
-    question = prompt.messages[question_index(prompt.messages) :][:1]
-    if meter.cannot_fit(tokens := estimate_tokens(question)):
-        detail = f"the question has about {tokens:,} tokens, and the window {meter.window:,}"
-        raise RequestError("overflow", detail).public()
     # What middleware added stays, and the tool that reads on takes room too.
     own = prompt.without_additions()
+    question = own.messages[question_index(own.messages) :][:1]
+    if meter.cannot_fit(tokens := estimate_tokens(question)):
+        detail = f"the question has about {tokens:,} tokens, and the window {meter.window:,}"
+        raise RequestError("overflow", detail).public() from None
     view: View = {**prompt.view, "paging": True} if prompt.pager else prompt.view
     pager = parts.bound(view, mode).overhead(view)
     pager -= parts.bound(prompt.view, mode).overhead(prompt.view)

@@ -14,7 +14,6 @@ from reactgraph.graphs.messages import (
     TAG,
     estimate_tokens,
     is_from_user,
-    question_index,
     short_id,
     tags_of,
     text_of,
@@ -152,7 +151,8 @@ class Prompt:
         dropped_before = position.get(view.get("dropped_before", ""), 0)
         thinking_after = position.get(view.get("thinking_after", ""), -1)
         # The question of the turn in which the cut falls stays, and so does its critique.
-        question = question_index(messages[: dropped_before + 1])
+        own = (at for at, m in enumerate(messages[: dropped_before + 1]) if not self._is_added(m))
+        question = max((at for at in own if is_from_user(messages[at])), default=-1)
         kept: list[BaseMessage] = []
         for index, message in enumerate(messages):
             if index < dropped_before:

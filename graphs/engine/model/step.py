@@ -42,7 +42,12 @@ class Exchange:
     draft: Draft | None = None
     bound: BoundModel | None = None
     tokens: int = 0
+    is_fitted: bool = False
     structured: tuple[Any, Any] = (None, None)
+
+
+class _TooLarge(BaseException):
+    """Leaves the middleware, which may hold a lock that a summary's own call would wait for."""
 
 
 async def next_step(runtime: Runtime, state: State, exchange: Exchange | None = None) -> Update:
@@ -67,6 +72,10 @@ async def next_step(runtime: Runtime, state: State, exchange: Exchange | None = 
                     needs_the_model=exchange.purpose == "closing",
                 )
                 break
+            except _TooLarge as large:
+                exchange.prompt = await make_room(runtime, state, exchange.prompt, *large.args)
+                exchange.is_fitted = True
+                continue
             except RequestError as error:
                 failure = error
             exchange.prompt = await work_around(
@@ -107,18 +116,14 @@ async def _send_varied(
 async def _send(
     runtime: Runtime, state: State, exchange: Exchange, varied: ModelRequest[Any] | None = None
 ) -> ModelResponse[Any]:
-    """`varied` is the request as middleware left it. The prompt is fitted only now."""
+    """`varied` is the request as middleware left it. Only now is its size known."""
     parts, mode, prompt = runtime.parts, state["turn"]["mode"], exchange.prompt
     bound = parts.bind(varied, mode) if varied else parts.bound(prompt.view, mode)
     overhead = bound.overhead(prompt.view)
-    if share := runtime.meter.share_that_fits(tokens := prompt.tokens(overhead)):
-        exchange.prompt = prompt = await make_room(runtime, state, prompt, overhead, share)
-        if varied:  # the tool that reads on may have come due
-            due = [each for each in parts.toolbox.due(prompt.view) if each not in varied.tools]
-            varied = varied.override(tools=[*varied.tools, *due])
-        bound = parts.bind(varied, mode) if varied else parts.bound(prompt.view, mode)
-        tokens = prompt.tokens(overhead := bound.overhead(prompt.view))
-    exchange.bound, protocol, history = bound, bound.protocol(prompt.view), prompt.dated()
+    exchange.bound, tokens = bound, prompt.tokens(overhead)
+    if not exchange.is_fitted and (share := runtime.meter.share_that_fits(tokens)):
+        raise _TooLarge(overhead, share)
+    protocol, history = bound.protocol(prompt.view), prompt.dated()
     arguments = protocol.arguments(history, closing=exchange.purpose == "closing")
     if protocol.name != "native":  # which binds these itself
         arguments = arguments | bound.request.model_settings

@@ -3,8 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from langchain_core.messages import BaseMessage, ChatMessage
+
+from reactgraph.graphs.engine.model.prompt import read_log
 from reactgraph.graphs.engine.model.wrapping import as_seen
-from reactgraph.graphs.messages import is_from_user, question_index, question_of, text_of
+from reactgraph.graphs.messages import (
+    is_from_user,
+    last_reply,
+    question_index,
+    question_of,
+    text_of,
+)
 from reactgraph.graphs.protocols.base import compact_json
 from reactgraph.graphs.protocols.parser import LABELS
 from reactgraph.graphs.runtime import Runtime
@@ -34,6 +43,28 @@ async def seen_turn(runtime: Runtime, state: State) -> tuple[str, list[Step]]:
         seen = await as_seen(runtime, state)
     question = next((text_of(m) for m in seen if turn and m.id == turn[0].id), question_of(seen))
     return question, resolve([*state["steps"], *runtime.steps], seen, runtime.prompts)
+
+
+async def readable_log(runtime: Runtime, state: State) -> list[BaseMessage]:
+    """The log for `read_more`. Each message keeps its place, by which the model names it."""
+    log: list[BaseMessage] = list(state["messages"])
+    if not runtime.parts.is_wrapped:
+        return log
+    given = {each.id: each for each in read_log(runtime, state).conversation}
+    known: Mapping[str | None, BaseMessage | None] = runtime.run.seen
+    if not known:  # the run was resumed after the model's step
+        known = {each.id: each for each in await as_seen(runtime, state, [*given.values()])}
+    for at, whole in enumerate(state["messages"]):
+        if (seen := known.get(whole.id)) is None:
+            seen = ChatMessage(
+                content=runtime.fill("result_removed") * (whole.type == "tool"), role=""
+            )
+        elif seen.content == given.get(whole.id, whole).content != whole.content:
+            # Middleware let its beginning pass, and has yet to see the rest.
+            again = await as_seen(runtime, state, [last_reply(log[:at]) or whole, whole])
+            seen = next((each for each in again if each.id == whole.id), whole)
+        log[at] = seen
+    return log
 
 
 def transcript(steps: Steps, prompts: Prompts, answer: str | None = None) -> str:

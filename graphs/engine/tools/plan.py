@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 
 from langchain_core.messages import AIMessage, ToolCall
 
@@ -40,6 +41,7 @@ async def make_plan(
         tags_of(reply),
     )
     firsts: dict[str, str] = {}
+    has_acted = "observation" in map(itemgetter("type"), state["steps"])
 
     def is_settled(call: Call) -> bool:
         """Enter a call in the plan if it names no tool, or repeats one that must not run again."""
@@ -48,7 +50,7 @@ async def make_plan(
             if not runtime.parts.middleware.hooks["wrap_tool_call"]:  # which may supply the tool
                 text = runtime.fill("problem_unknown_tool", detail=call.name)
                 plan.settled[call_id] = Result(status="invalid", text=text)
-        elif state["usage"]["tool_calls"] and (
+        elif has_acted and (
             earlier := earlier_result(
                 runtime, state, entry, call.args, call_id in tags.get("again", ())
             )

@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
 from reactgraph.graphs.engine.model.pairing import with_calls
 from reactgraph.graphs.engine.tools.results import Result
-from reactgraph.graphs.messages import add_tags, tags_of, text_of
+from reactgraph.graphs.messages import add_tags, outcome_in, tags_of, text_of
 from reactgraph.graphs.runtime import Runtime
 from reactgraph.graphs.state import State
 from reactgraph.graphs.steps import Step
@@ -54,16 +54,17 @@ def earlier_result(
     spec, steps = entry.spec, state["steps"]
     if spec.idempotent and not spec.side_effect:
         return None
-    latest = _since_the_last_run(runtime, steps)
+    key, latest = call_key(entry, args), _since_the_last_run(runtime, steps)
+
+    def same(steps: list[Step]) -> list[Step]:
+        made = (each for each in _made(state, steps) if each[1]["name"] == spec.name)
+        return [step for step, call in made if call_key(entry, call["args"]) == key]
+
     # Most calls need no look at the whole turn.
-    has_doubts = state["turn"]["has_doubts"]
-    if not (spec.side_effect or has_doubts or runtime.attempt > 1):
-        steps = latest
-    key = call_key(entry, args)
-    if not (earlier := _observations_of(entry, key, steps)):
+    is_in_a_row = bool(same(latest))
+    if not (is_in_a_row or spec.side_effect or state["turn"]["has_doubts"] or runtime.attempt > 1):
         return None
-    if steps is latest:
-        earlier = _observations_of(entry, key, state["steps"])
+    earlier = same(steps)
     ran = [step for step in earlier if "reused" not in step]
     for step in ran:
         if is_uncertain(step) or (spec.side_effect and step["status"] == "ok"):
@@ -73,7 +74,7 @@ def earlier_result(
     if earlier[-1]["attempt"] < runtime.attempt:
         return reused(runtime, ran[-1], _text(runtime, state, ran[-1]), "old_result")
     is_fresh = ran[-1]["attempt"] == runtime.attempt and ran[-1]["status"] == "ok"
-    if is_fresh and _observations_of(entry, key, latest):
+    if is_fresh and is_in_a_row:
         return reused(runtime, ran[-1], _text(runtime, state, ran[-1]), "just_made")
     return None
 
@@ -91,17 +92,28 @@ def _since_the_last_run(runtime: Runtime, steps: list[Step]) -> list[Step]:
     return steps[:]
 
 
-def _observations_of(entry: Entry, key: str, steps: list[Step]) -> list[Step]:
-    actions: dict[str | None, Mapping[str, Any]] = {}
-    found = []
-    for step in steps:
-        if step["type"] == "action":
-            actions[step["id"]] = step
-        elif step["type"] == "observation" and step["status"] in _STARTED:
-            call = step.get("edited") or actions.get(step["id"], {})
-            if call.get("name") == entry.spec.name and call_key(entry, call["args"]) == key:
-                found.append(step)
-    return found
+def _made(state: State, steps: list[Step]) -> list[tuple[Step, Mapping[str, Any]]]:
+    """Each started call among `steps`, as the log has it: the trace's may be redacted or stale."""
+    started = [s for s in steps if s["type"] == "observation" and s["status"] in _STARTED]
+    wanted = {step["id"] for step in started}
+    calls: dict[str | None, Mapping[str, Any]] = {}
+    message: Any
+    for message in reversed(state["messages"]):
+        if wanted <= calls.keys():
+            break
+        if message.type == "tool" and (edited := outcome_in(message).get("edited")):
+            calls[message.tool_call_id] = edited
+        for call in message.tool_calls if message.type == "ai" else ():
+            calls.setdefault(call["id"], call)
+    actions = {step["id"]: step for step in steps if step["type"] == "action"}
+    made = []
+    for step in started:
+        call = calls.get(step["id"])
+        # Older formats kept an edit only in the trace, and middleware may remove a message.
+        if call is None or ("edited" in step and "id" in call):
+            call = step.get("edited") or actions.get(step["id"])
+        made += [(step, call)] if call else []
+    return made
 
 
 def _text(runtime: Runtime, state: State, step: Step) -> str:
@@ -121,12 +133,11 @@ def with_repeats_spelt_out(runtime: Runtime, state: State, reply: BaseMessage) -
         call for call in reply.tool_calls if call["name"] == name and call["id"] not in invalid
     ]
     steps = _since_the_last_run(runtime, state["steps"]) if asked else []
-    made = {s["id"] for s in steps if s["type"] == "observation" and s["status"] in _STARTED}
-    actions = [s for s in steps if s["type"] == "action" and s["id"] in made and s["name"] != pager]
+    made = [(step, call) for step, call in _made(state, steps) if call["name"] != pager]
     again = [
-        ToolCall(name=s["name"], args=s["args"], id=f"call_{uuid4().hex[:24]}", type="tool_call")
-        for s in actions
-        if s["iteration"] == actions[-1]["iteration"]
+        ToolCall(name=c["name"], args=c["args"], id=f"call_{uuid4().hex[:24]}", type="tool_call")
+        for step, c in made
+        if step["iteration"] == made[-1][0]["iteration"]
     ]
     if not again:
         return reply

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NotRequired, TypedDict, cast
 
-from langchain_core.messages import ChatMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import ToolException
 from langgraph.config import get_config
@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from reactgraph.graphs.budget import Allowance, ModelCall, OutOfBudget
 from reactgraph.graphs.compiled import bridge
 from reactgraph.graphs.engine.charges import charging
-from reactgraph.graphs.engine.model.wrapping import as_seen
+from reactgraph.graphs.engine.model.transcript import readable_log
 from reactgraph.graphs.engine.tools.results import Result, explain_error, read_output, result_of
 from reactgraph.graphs.messages import stable_key
 from reactgraph.graphs.protocols.step import Call
@@ -132,13 +132,10 @@ async def run_tool(
         if invoker.injected:
             args = _with_injected(invoker, call, given or tool_runtime(runtime, state, job))
         if is_pager:
-            # In the log's order, since the model names a message by its number.
-            seen = {message.id: message for message in await as_seen(runtime, state)}
-            log = [
-                seen.get(message.id) or ChatMessage(content="", role="")
-                for message in state["messages"]
-            ]
-            args = args | {"log": log, "limit": runtime.observation_chars}
+            args = args | {
+                "log": await readable_log(runtime, state),
+                "limit": runtime.observation_chars,
+            }
         request = {"type": "tool_call", "name": call.name, "args": dict(args), "id": call.id}
         with charging(allowance):
             output = await bridge.call(
