@@ -65,7 +65,7 @@ class OpenAI(Provider):
         reply = AIMessage(
             text := message.content or "",
             additional_kwargs=reasoning_fields(dict(message)),
-            response_metadata={"finish_reason": "stop" if is_json_object(text) else "length"},
+            response_metadata={"finish_reason": "stop" if ends_in_blanks(text) else "length"},
         )
         if used:
             reply.usage_metadata = {
@@ -107,10 +107,10 @@ class OpenAI(Provider):
         ]
 
 
-def is_json_object(text: str) -> bool:
-    """After one, a self-hosted model may write blanks until it is cut off."""
+def ends_in_blanks(text: str) -> bool:
+    """After a whole object, a self-hosted model may write blanks until it is cut off."""
     with suppress(ValueError, RecursionError):
-        return isinstance(json.loads(text, strict=False), dict)
+        return text[-1:].isspace() and isinstance(json.loads(text, strict=False), dict)
     return False
 
 

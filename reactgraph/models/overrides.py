@@ -25,7 +25,7 @@ def mixed_copy(mixin: type, sdk: Any) -> Any:
     kind: type = type(sdk)
     if not issubclass(kind, mixin):
         require_overridden(mixin, kind)
-        kind = _mixed(mixin, kind)
+        kind = _mixed(mixin, kind)  # type: ignore[arg-type]
     copy: Any = object.__new__(kind)
     vars(copy).update(vars(sdk))
     return copy

@@ -105,7 +105,7 @@ def test_only_what_a_person_allowed_runs(protocol, decision, paid, pay):
     assert agent.invoke("Pay.", THREAD)["__interrupt__"] and pay.paid == []
     result = agent.invoke(Command(resume={"decisions": [decision]}), THREAD)
     assert (pay.paid, result["answer"]) == (paid, "Done.")
-    assert steps(result, "observation")[0]["status"] == ("ok" if paid else "skipped")
+    assert steps(result, "observation")[0]["status"] == ("ok" if paid else "rejected")
     assert_well_paired(result["messages"])
 
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from reactgraph.graphs.providers.base import loaded
 from reactgraph.graphs.providers.connection import reporting_to
 from reactgraph.graphs.providers.faults import ADVICE
-from reactgraph.graphs.providers.openai import is_json_object
+from reactgraph.graphs.providers.openai import ends_in_blanks
 from reactgraph.models.servers.facts import OLLAMA, Facts
 
 # Where a client keeps its `Server`.
@@ -153,4 +153,4 @@ class Runaway:
 
     @property
     def is_whole(self) -> bool:
-        return self._has_schema and is_json_object("".join(self._pieces))
+        return self._has_schema and ends_in_blanks("".join(self._pieces))
