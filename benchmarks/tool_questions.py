@@ -77,6 +77,7 @@ def on_time(ask: Callable[[str], Any], seconds: float) -> Callable[[str], Any]:
 
 def measure(domain: str, model: Any, args: Any) -> Report:
     tools, questions = DOMAINS[domain]
+    questions = [each for each in questions if each.calls >= args.least_calls]
     by_id = {question.id: question for question in questions}
     return harness.compare(
         f"tool_questions/{domain}",
@@ -93,6 +94,7 @@ def measure(domain: str, model: Any, args: Any) -> Report:
 def main(argv: Sequence[str] | None = None) -> Report:
     parser = harness.options(__doc__, CONTESTANTS, None)
     parser.add_argument("--domains", choices=GROUPS, default="reported", help="default: reported")
+    parser.add_argument("--least-calls", type=int, default=0, help="skip shorter chains")
     parser.add_argument("--steps", type=int, default=6, help="model turns a question; default: 6")
     parser.add_argument("--seconds", type=float, default=180.0, help="a question; default: 180")
     args = parser.parse_args(argv)

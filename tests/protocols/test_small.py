@@ -204,7 +204,7 @@ def test_a_side_effect_never_runs_on_an_invented_identifier(tools, ran, declared
     assert ran == ["PK-71", "kai@example.org"]
 
 
-@pytest.mark.parametrize("amount", [250, 7, 900, 19.99, "$250", "250 EUR"])
+@pytest.mark.parametrize("amount", [250, 7, 900, 19.99, "$250", "250 EUR", "125 * 2"])
 def test_an_amount_from_nowhere_never_runs(pay, ran, amount):
     result, _ = run([pay], *[changes("pay", amount=amount)] * 2, question="Pay my bill")
     assert (statuses(result), ran) == (["invalid", "invalid"], [])
@@ -223,6 +223,14 @@ def test_an_amount_may_be_worked_out_but_not_from_made_up_numbers(pay, ran, form
     tools = [pay, Calculator()]
     result, _ = run(tools, *sums, changes("pay", amount=250), question="Pay 125 for each of 2")
     assert (statuses(result)[-2], ran) == ("ok", paid)
+
+
+def test_a_second_sum_is_checked_like_the_first():
+    sums = [reads("calculator", expression=each) for each in ("125 * 2", "250 + 47")]
+    assert statuses(run([Calculator()], *sums, question="Twice 125, and the fee?")[0]) == [
+        "ok",
+        "invalid",
+    ]
 
 
 def test_a_yes_to_a_proposed_amount_is_enough(pay, ran):

@@ -31,7 +31,7 @@ class Checks:
         same = [each for each in self._turn if each.call == call]
         # Whether a tool was asked for does not depend on its arguments.
         has_run = any(each.call.name == call.name and not each.failed for each in self._turn)
-        if has_run and not (same or self._unfounded(call, tool)):
+        if has_run and not (same or self._newly_guessed(call) or self._unfounded(call, tool)):
             return None
         changes = tool.side_effect or (
             not _only_reads(tool) and await self._judge.changes_something(tool)
@@ -56,6 +56,7 @@ class Checks:
     def _newly_guessed(self, call: Call) -> list[Value]:
         """A call that only reads goes back once for each value."""
         sources = [*self._schemas(), *self._spoken(), *map(_as_source, exchanges(self._history))]
+        sources += [Source(each.text) for each in self._history if each.type == "human"]  # dated
         earlier = (each.call.args for each in self._turn if each.call.name == call.name)
         sent_back = {value for args in earlier for value in invented_values(args, sources)}
         return [value for value in invented_values(call.args, sources) if value not in sent_back]
@@ -64,7 +65,8 @@ class Checks:
         """For a call that changes something: however small, and however often it is repeated."""
         spoken, results = self._spoken(), list(exchanges(self._history))
         anywhere = [*self._schemas(), *spoken, *map(_as_source, results)]
-        identifiers = [v for v in invented_values(call.args, anywhere) if v.is_identifier]
+        guesses = invented_values(call.args, anywhere)
+        codes = [each for each in guesses if each.is_identifier or each.in_formula]
         sound = [*spoken, Source(" ; ".join(_offered(tool.parameters)))]
         # A sum over made-up numbers is made up too.
         for each in results:
@@ -74,7 +76,7 @@ class Checks:
                 sound.append(_as_source(each))
         named = {value.text for value in invented_values(call.args, []) if value.is_identifier}
         amounts = dict.fromkeys(each for each in _amounts(call.args) if each not in named)
-        return identifiers + [Value(each, False) for each in amounts if not _is_in(each, sound)]
+        return codes + [Value(each, False) for each in amounts if not _is_in(each, sound)]
 
     def _spoken(self) -> list[Source]:
         """With the replies of earlier turns, so that a yes to a proposed amount is enough."""
