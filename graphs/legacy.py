@@ -51,7 +51,7 @@ async def upgrade(parts: Parts, state: State, config: RunnableConfig) -> Update:
 
 
 def _upgraded(old: Any) -> Turn:
-    turn = new_turn(old["date"], old["mode"], old["view"], None, old.get("stamp", 0))
+    turn = new_turn(old["date"], old["mode"], old["view"], old.get("stamp", 0))
     turn["clock"]["seconds"] = old.get("seconds", 0)
     user = old["lessons_in"][-1] if "lessons_in" in old else "default"
     return {

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Any, Literal, NotRequired, Self, get_args
+from typing import Annotated, Any, Literal, NotRequired, Self, cast, get_args
 
 from langchain_core.messages import AnyMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -153,34 +153,25 @@ class TurnUpdate(TypedDict, total=False):
     drafted: int
 
 
-def new_turn(today: str, mode: Mode, view: View, origin: str | None, stamp: float) -> Turn:
-    return Turn(
-        format=THREAD_FORMAT,
-        status="reasoning",
-        date=today,
-        mode=mode,
-        attempt=1,
-        iteration=0,
-        prompt=PromptState(view=view, size=None),
-        stall=Stall(format_errors=0, cycles=[], nudged=False),
-        clock=Clock(seconds=0, stamp=stamp),
-        longest_reply=0,
-        budget=None,
-        user=None,
-        origin=origin,
-        journal_at=None,
-        outcomes={},
-        has_doubts=False,
-        unsent=0,
-        drafted=0,
-    )
+def new_turn(today: str, mode: Mode, view: View, stamp: float) -> Turn:
+    own = {
+        "format": THREAD_FORMAT,
+        "date": today,
+        "mode": mode,
+        "iteration": 0,
+        "prompt": PromptState(view=view, size=None),
+        "stall": Stall(format_errors=0, cycles=[], nudged=False),
+        "clock": Clock(seconds=0, stamp=stamp),
+        "origin": None,
+    }
+    return cast(Turn, _USUAL | own)
 
 
 def first_turn(mode: Mode, log: Sequence[BaseMessage], config: RunnableConfig) -> Turn:
     # Going on from the last turn's view keeps caches and thinking signatures valid.
     view: View = tags_of(reply).get("view", {}) if (reply := last_reply(log)) else {}
     today = str(config["configurable"].get("today") or date.today())
-    return new_turn(today, mode, view, None, time.time())
+    return new_turn(today, mode, view, time.time())
 
 
 def afresh(view: View, log: Sequence[BaseMessage]) -> View:
@@ -203,6 +194,10 @@ def starting_over(mode: Mode, view: View) -> TurnUpdate:
 
 # Every checkpoint holds these two channels, so each is saved without what can be filled in again.
 _USUAL: dict[str, Any] = {
+    "status": "reasoning",
+    "mode": "react",
+    "attempt": 1,
+    "longest_reply": 0,
     "budget": None,
     "user": None,
     "journal_at": None,

@@ -93,7 +93,9 @@ def _with_cycle(
     asked = _checksum(calls) & 0xFFFF
     is_held_back = not has_run and cycles and cycles[-1] & 0xFFFF == asked  # so nothing is new
     fingerprint = cycles[-1] if is_held_back else _checksum(made) << 16 | asked
-    return [*cycles, fingerprint][-_LONGEST_PERIOD * _STOP_AT :]
+    # Every checkpoint holds these. A new cycle ends any loop that began further back.
+    rounds = _STOP_AT if fingerprint in cycles[-_LONGEST_PERIOD:] else 1
+    return [*cycles, fingerprint][-_LONGEST_PERIOD * rounds :]
 
 
 def _checksum(texts: list[str]) -> int:

@@ -95,9 +95,10 @@ class Prompt:
     def dated(self) -> list[BaseMessage]:
         """The messages, each question with the date on which it was asked."""
         messages, dates = list(self.messages), self.dates
+        lines = {date: self.prompts.fill("date", date=date) for date in set(dates.values())}
         for index, message in enumerate(messages):
             if message.id in dates:
-                line, content = self.prompts.fill("date", date=dates[message.id]), message.content
+                line, content = lines[dates[message.id]], message.content
                 if line and isinstance(content, str):
                     content = f"{line}\n\n{content}"
                 elif line:
