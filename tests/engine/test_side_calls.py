@@ -163,8 +163,7 @@ def rebuilding(request, handler):
     ("middleware", "turns"), [(SummarizationLog(), 20), (padding, 6), (rebuilding, 20)]
 )
 def test_the_prompt_is_fitted_after_middleware_whatever_its_name(middleware, turns):
-    history = [HumanMessage(FILLER), AIMessage("Noted.")]
-    messages = [*(m.model_copy() for _ in range(turns) for m in history), HumanMessage("Hi.")]
+    messages = [*[("user", FILLER), ("assistant", "Noted.")] * turns, ("user", "Hi.")]
     model = ScriptedModel(lambda _: "Short.")
     create_agent(model, middleware=[middleware], budget=WINDOW).invoke({"messages": messages})
     assert estimate_tokens(model.requests[-1].messages) < 1700
