@@ -99,10 +99,11 @@ def test_any_model_can_take_the_steps_and_is_sent_only_a_schema(tools, protocol,
     assert all(request.messages[: len(fixed)] == fixed for request in model.requests)
 
 
-def test_long_results_are_read_on_one_page_and_short_ones_follow_their_steps(tools):
+@pytest.mark.parametrize("form", ["On {}. " + "Lorem ipsum. " * 50, "[zoo.md] On {}."])
+def test_texts_are_read_on_one_page_and_short_records_follow_their_steps(tools, form):
     def search(query: str) -> str:
         """Search."""
-        return f"On {query}. " + "Lorem ipsum. " * 50
+        return form.format(query)
 
     script = [reads("search", query=word) for word in ("owls", "bats")]
     _, requests = run([search, *tools], *script, reads("parcel", parcel_id="PK-71"))

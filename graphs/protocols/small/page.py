@@ -2,7 +2,7 @@
 
 After a long text, a small model that sees its own last step copies it word for word. Among short
 records, one that does not see it overlooks all but the first. So the page runs to the last long
-result, with none of the model's steps on it, and any steps after that follow as turns.
+result or cited passage, with none of the model's steps on it, and any steps after that follow as turns.
 """
 
 import re
@@ -22,6 +22,7 @@ NOTHING = "nothing"
 # A message keeps what was known and what was needed as one line.
 THEN = " Needed: "
 _LONG_RESULT_CHARS = 500
+_PASSAGE = re.compile(r'\[[^\n{"]+?\] \S')  # "[source] text", and no JSON list
 _RULE_CHARS = 400
 _ARGUMENT_CHARS = 400
 _ANY, _KEPT = "\0", "\1"
@@ -54,7 +55,7 @@ class Page:
         for at in range(asked + 1, len(history)):
             if getattr(history[at], "tool_calls", None):
                 steps.append(at)
-            elif history[at].type == "tool" and len(history[at].text) > _LONG_RESULT_CHARS:
+            elif history[at].type == "tool" and _is_reading_matter(history[at].text):
                 steps.clear()
         ends = [*steps, len(history)]
         shown = [self._page(self._setting, history[: ends[0]], by_result)]
@@ -120,6 +121,10 @@ def written(reply: BaseMessage) -> AIMessage:
     calls = {call["name"]: call["args"] for call in getattr(reply, "tool_calls", ())}
     action = calls or {REPLY: {"text": reply.text}}
     return AIMessage(compact_json({"known": known, "need": need or NOTHING, "action": action}))
+
+
+def _is_reading_matter(result: str) -> bool:
+    return len(result) > _LONG_RESULT_CHARS or bool(_PASSAGE.match(result))
 
 
 def _media(message: BaseMessage) -> list[Any]:
