@@ -42,9 +42,8 @@ _THOUGHT_CHARS = 400
 class SmallProtocol(Protocol):
     """A step says what is known and what is needed, then one tool with its arguments, or a reply.
 
-    The instructions and worked examples come first and never change, so they are read once. The
-    tools, the user's system prompt and the conversation follow. Asked for a
-    thought, a small model restates its plan. Asked what is known, it reads.
+    Asked for a thought, a small model restates its plan; asked what is known, it reads. The
+    instructions and worked examples come first and never change, so they are read once.
     """
 
     name = "small"

@@ -2,7 +2,7 @@
 
 After a long text, a small model that sees its own last step copies it word for word. Among short
 records, one that does not see it overlooks all but the first. So the page runs to the last long
-result or cited passage, with none of the model's steps on it, and any steps after that follow as turns.
+result or cited passage, with none of the model's steps on it, and later steps follow as turns.
 """
 
 import re
