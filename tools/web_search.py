@@ -78,6 +78,7 @@ class WebSearch(WebTool):
         self, session: Session, query: str, news: bool, recency: _Recency | None, now: datetime
     ) -> tuple[list[_Hit], list[str]]:
         require("ddgs", "web")
+        from ddgs.engines import ENGINES
         from ddgs.exceptions import DDGSException
 
         from reactgraph.tools.web.search_client import SearchClient, got_no_reply
@@ -89,7 +90,8 @@ class WebSearch(WebTool):
         answered = unreachable = too_old = 0
         # One engine a call: given several, ddgs can drop one's results when another fails first.
         for engine, takes_safesearch in engines.items():
-            if self.safesearch == "on" and not takes_safesearch:
+            is_off = engine not in ENGINES["news" if news else "text"]  # as ddgs may decide
+            if is_off or (self.safesearch == "on" and not takes_safesearch):
                 continue
             enough = len(hits) >= self.max_results
             if enough or (session.time_left() < 2 * CONNECT_TIMEOUT and hits):

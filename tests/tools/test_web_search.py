@@ -2,12 +2,16 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from ddgs.engines import ENGINES
 from ddgs.exceptions import DDGSException, TimeoutException
 from langchain_core.tools import ToolException
 
 from reactgraph.tools.web_search import WebSearch
 
 from support.web_services import SearchEngines
+
+# ddgs switches engines off and on from one release to the next.
+BRAVE = {"search.brave.com"} if "brave" in ENGINES["text"] else set()
 
 
 @pytest.fixture
@@ -47,7 +51,7 @@ def test_every_web_engine_is_given_the_time_limit_and_old_pages_are_dropped(engi
     assert "New" in text
     assert "Old" not in text
     asked = [params for _, params in engines.requests if params]
-    assert len(asked) == 4
+    assert len(asked) == 3 + len(BRAVE)
     assert all({"w", "pw"} & set(params.values()) for params in asked)
 
 
@@ -75,7 +79,9 @@ def test_another_engine_answers_when_one_is_down(engines):
     "error",
     [DDGSException("ConnectError: ConnectError('refused')"), TimeoutException("timed out")],
 )
-def test_without_a_network_it_gives_up_after_two_engines(engines, error):
+@pytest.mark.parametrize("switched_off", ["", "brave"])
+def test_without_a_network_it_gives_up_after_two_engines(engines, error, switched_off, monkeypatch):
+    monkeypatch.delitem(ENGINES["text"], switched_off, raising=False)
     engines.failures["*"] = error
     with pytest.raises(ToolException, match="Cannot reach the search engines"):
         search()
@@ -117,12 +123,17 @@ def test_links_stay_as_the_engine_wrote_them(engines):
     )
 
 
+def test_a_link_that_is_encoded_as_a_whole_is_decoded_once(engines):
+    engines.add_page("Page", "https%3A%2F%2Fa.example%2Fa%2520b")
+    assert "[https://a.example/a%20b]" in search()
+
+
 def test_strict_safe_search_asks_only_the_engines_that_are_told_of_it(engines):
     for news in (False, True):
         with pytest.raises(ToolException, match="no results"):
             WebSearch(safesearch="on").invoke({"query": "chips", "news": news})
     asked = {host for host, _ in engines.requests}
-    assert asked == {"search.brave.com", "www.startpage.com", "duckduckgo.com"}
+    assert asked == {*BRAVE, "www.startpage.com", "duckduckgo.com"}
 
 
 @pytest.mark.live

@@ -7,6 +7,7 @@ That cannot be undone, so the engines are given result classes that skip it.
 import json
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
+from urllib.parse import unquote
 
 from ddgs.base import BaseSearchEngine
 from ddgs.ddgs import DDGS
@@ -16,10 +17,15 @@ from ddgs.exceptions import DDGSException
 from ddgs.results import BaseResult, NewsResult, TextResult
 
 
+def _link(href: str) -> str:
+    """ddgs takes a link out of DuckDuckGo's redirect still encoded as a whole."""
+    return unquote(href) if href.lower().startswith(("http%3a", "https%3a")) else href
+
+
 class _KeptLinks(BaseResult):
     _normalizers: ClassVar[Mapping[str, Callable[[Any], str]]] = {
         **BaseResult._normalizers,
-        "href": str,
+        "href": _link,
         "url": str,
     }
 
@@ -48,8 +54,7 @@ class SearchClient(DDGS):
     """Asks the one engine that `backend` names."""
 
     def _get_engines(self, category: str, backend: str) -> list[BaseSearchEngine[Any]]:
-        if not (engine := ENGINES[category].get(backend)):
-            raise DDGSException(f"ddgs has switched {backend} off")
+        engine = ENGINES[category][backend]
         base = _DuckduckgoNews if engine is DuckduckgoNews else engine
         kind = type(
             base.__name__, (base,), {"result_type": _Story if category == "news" else _Page}
