@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import sys
 from collections.abc import Awaitable, Sequence
 from functools import partial
 from typing import Any
@@ -16,6 +15,7 @@ from reactgraph.graphs.engine.charges import charging_middleware
 from reactgraph.graphs.engine.model.transcript import seen_turn, transcript
 from reactgraph.graphs.engine.model.wrapping import ask
 from reactgraph.graphs.messages import question_index, question_of, tags_of
+from reactgraph.graphs.providers.base import loaded
 from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.graphs.reflexion import Attempt, Evaluator, Judge, Verdict
 from reactgraph.graphs.runtime import Runtime
@@ -51,7 +51,7 @@ async def _await(result: Awaitable[Any]) -> Any:
 def _as_verdict(result: Any) -> Verdict:
     verdict = result if isinstance(result, Verdict) else Verdict(result)
     # A string such as "wrong" is truthy. NumPy's booleans are welcome.
-    if not isinstance(verdict.passed, (bool, getattr(sys.modules.get("numpy"), "bool_", bool))):
+    if not isinstance(verdict.passed, (bool, *loaded("numpy.bool_"))):
         raise TypeError(f"an evaluator must give a Verdict, True or False, not {verdict.passed!r}")
     score = None if verdict.score is None else float(verdict.score)
     return Verdict(bool(verdict.passed), str(verdict.feedback or ""), score, verdict.support)

@@ -1,7 +1,6 @@
 """Run one tool call under its time limit."""
 
 import asyncio
-import sys
 import time
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,21 +21,23 @@ from reactgraph.graphs.engine.model.transcript import readable_log
 from reactgraph.graphs.engine.tools.results import Result, explain_error, read_output, result_of
 from reactgraph.graphs.messages import stable_key
 from reactgraph.graphs.protocols.step import Call
+from reactgraph.graphs.providers.base import loaded
 from reactgraph.graphs.runtime import Runtime, Stopped
 from reactgraph.graphs.state import State, plain
 from reactgraph.graphs.toolbox import Entry
 from reactgraph.graphs.toolbox.invoker import CALLBACK_RUNS, Invoker
 
 IDEMPOTENCY_KEY = "idempotency_key"
-# Timeouts that are no `TimeoutError`. A package that is not imported cannot have raised one.
-_TIMEOUTS = {
-    "builtins": "TimeoutError",
-    "subprocess": "TimeoutExpired",
-    "requests": "Timeout",
-    "urllib3.exceptions": "TimeoutError",
-    **dict.fromkeys(("httpx", "httpx2"), "TimeoutException"),
-    **dict.fromkeys(("openai", "anthropic"), "APITimeoutError"),
-}
+# Timeouts that are no `TimeoutError`.
+_TIMEOUTS = (
+    "subprocess.TimeoutExpired",
+    "requests.Timeout",
+    "urllib3.exceptions.TimeoutError",
+    "httpx.TimeoutException",
+    "httpx2.TimeoutException",
+    "openai.APITimeoutError",
+    "anthropic.APITimeoutError",
+)
 
 
 def idempotency_key() -> str:
@@ -198,8 +199,7 @@ async def _abandon(run: Any, error: Exception) -> None:
 
 def _leaves_doubt(error: BaseException | None) -> bool:
     """After a timeout of its own, or an error that says so, a tool may still have taken effect."""
-    known = (getattr(sys.modules.get(module), name, ()) for module, name in _TIMEOUTS.items())
-    timeouts, seen = tuple(known), []
+    timeouts, seen = (TimeoutError, *loaded(*_TIMEOUTS)), []
     while error is not None and error not in seen:
         if isinstance(error, timeouts) or hasattr(error, "outcome_unknown"):
             return True
