@@ -21,7 +21,8 @@ from reactgraph import Budget, create_agent
 from reactgraph.evals import Example, Report
 from reactgraph.tools import Chart, Files, Sql
 
-STATIONS = {"Harbour": 5, "Campus": 8, "Old Town": 4, "Airport": 2}
+VETS = {"Brennan": 4, "Okafor": 6, "Lindqvist": 7, "Tanaka": 3}
+USUAL_KG = {"dog": 24, "cat": 4.5, "rabbit": 2}
 
 
 class Job(NamedTuple):
@@ -33,56 +34,59 @@ class Job(NamedTuple):
     report: str | None = None
 
 
-def rides(count: int = 20_000) -> list[dict[str, Any]]:
+def visits(count: int = 20_000) -> list[dict[str, Any]]:
     chance = random.Random(0)
     return [
         {
-            "ride_id": number,
-            "day": date(2025, 1, 1) + timedelta(int(chance.triangular(0, 365, 200))),
-            "station": chance.choices(list(STATIONS), list(STATIONS.values()))[0],
-            "bike": chance.choice(["city", "city", "electric", "cargo"]),
-            "minutes": (minutes := chance.randint(3, 90)),
-            "fare": 1 + minutes // 10,
+            "visit_id": number,
+            "visit_date": date(2024, 1, 1) + timedelta(int(chance.triangular(0, 366, 150))),
+            "vet": chance.choices(list(VETS), list(VETS.values()))[0],
+            "species": (species := chance.choices(list(USUAL_KG), [5, 4, 1])[0]),
+            "weight_kg": (weight := round(USUAL_KG[species] * chance.uniform(0.4, 1.6), 1)),
+            "bill": chance.randint(30, 140) + 2 * int(weight),
         }
         for number in range(1, count + 1)
     ]
 
 
 def jobs(rows: list[dict[str, Any]]) -> list[Job]:
-    def fares(column: str) -> Counter[str]:
+    def billed(column: str) -> Counter[str]:
         totals: Counter[str] = Counter()
         for row in rows:
-            totals[row[column]] += row["fare"]
+            totals[row[column]] += row["bill"]
         return totals
 
-    bikes = Counter(row["bike"] for row in rows)
-    airport = [row["minutes"] for row in rows if row["station"] == "Airport"]
-    march = sum(row["fare"] for row in rows if row["day"].month == 3)
+    vets = Counter(row["vet"] for row in rows)
+    rabbits = Counter(row["vet"] for row in rows if row["species"] == "rabbit")
+    cats = [row["bill"] for row in rows if row["species"] == "cat"]
+    october = sum(row["bill"] for row in rows if row["visit_date"].month == 10)
+    heavy = sum(row["weight_kg"] > 30 for row in rows)
     return [
-        Job("How many rides were on electric bikes?", [bikes["electric"]]),
-        Job("Which station took the most in fares?", [fares("station").most_common(1)[0][0]]),
-        Job("How long is the average ride from the Airport?", [sum(airport) / len(airport)]),
-        Job("What did the fares come to in March?", [march]),
-        Job("How many rides lasted over an hour?", [sum(row["minutes"] > 60 for row in rows)]),
-        Job("Draw a bar chart of the number of rides from each station.", chart=True),
-        Job("Show the fares of each month as a line chart, with a line a station.", chart=True),
+        Job("How many visits did Okafor handle?", [vets["Okafor"]]),
+        Job("Which vet had the most rabbit visits?", [rabbits.most_common(1)[0][0]]),
+        Job("What do we charge for a cat's visit, on average?", [sum(cats) / len(cats)]),
+        Job("How much did we bill altogether in October?", [october]),
+        Job("In how many visits did the animal weigh more than 30 kg?", [heavy]),
+        Job("I need a bar chart comparing the average bill across species.", chart=True),
+        Job("Plot the number of visits per month, with one line for each species.", chart=True),
         Job(
-            "Write bikes.md, with the number of rides for each kind of bike.",
-            list(bikes.values()),
-            report="bikes.md",
+            "Put together workload.md, listing how many visits each vet handled.",
+            list(vets.values()),
+            report="workload.md",
         ),
         Job(
-            "Find each station's total fares, chart them, and write report.md with both.",
-            list(fares("station").values()),
+            "How much did each vet bill in total? Put the amounts and a chart of them in "
+            "billing.md.",
+            list(billed("vet").values()),
             chart=True,
-            report="report.md",
+            report="billing.md",
         ),
         Job(
-            "Make a pie chart of fares by kind of bike. Then write fares.md, with the chart and "
-            "the totals.",
-            list(fares("bike").values()),
+            "Show how our billing splits between species as a pie chart, and write it up in "
+            "species.md with the chart and the total billed for each.",
+            list(billed("species").values()),
             chart=True,
-            report="fares.md",
+            report="species.md",
         ),
     ]
 
@@ -108,15 +112,15 @@ def main(argv: Sequence[str] | None = None) -> Report:
     parser = harness.options(__doc__, ["reactgraph"], None)
     parser.add_argument("--seconds", type=float, default=300.0, help="a question; default: 300")
     args = parser.parse_args(argv)
-    model, rows = harness.ready_model(args.model), rides()
+    model, rows = harness.ready_model(args.model), visits()
     by_question = {job.question: job for job in jobs(rows)}
     folders: dict[str, Path] = {}
     with TemporaryDirectory() as root:
-        with Path(root, "rides.csv").open("w", newline="", encoding="utf-8") as file:
+        with Path(root, "visits.csv").open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
             writer.writerows(rows)
-        sql = Sql(Path(root, "rides.csv"))
+        sql = Sql(Path(root, "visits.csv"))
 
         def ask(question: str) -> Any:
             folders[question] = folder = Path(mkdtemp(dir=root))

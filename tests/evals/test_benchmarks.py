@@ -189,6 +189,6 @@ def test_an_analyst_s_report_needs_its_figures_and_its_picture(tmp_path):
 
 
 def test_the_analyst_s_answers_are_those_of_a_query(run):
-    query = call("sql", query="SELECT count(*) FROM rides WHERE bike = 'electric'")
+    query = call("sql", query="SELECT count(*) FROM visits WHERE vet = 'Okafor'")
     model = ScriptedModel(lambda r: r.messages[-1].text if r.messages[-1].type == "tool" else query)
     assert means(run(analyst, model, "--limit", 1), "done") == {"reactgraph": 1}
