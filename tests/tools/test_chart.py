@@ -210,3 +210,13 @@ def test_a_query_gives_series_with_a_legend_dates_and_thousands(drawn):
 def test_a_query_that_cannot_be_drawn_says_why(drawn, kind, query, message):
     with pytest.raises(ToolException, match=message):
         drawn(kind, query)
+
+
+def test_the_model_is_told_the_values_if_they_are_few(chart):
+    def told(query):
+        return chart.invoke({"kind": "bar", "title": "Sales", "query": query})
+
+    assert "It shows t: N 4000, _S 1500." in told(
+        "SELECT region, sum(amount) t FROM sales GROUP BY 1"
+    )
+    assert "It shows n at 13 labels." in told("SELECT x, x n FROM range(13) AS r(x)")

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, PrivateAttr, fie
 from reactgraph.extras import require
 from reactgraph.files.writing import replacing
 from reactgraph.tools.chart.palette import Palette
-from reactgraph.tools.chart.series import Data, from_rows, in_order
+from reactgraph.tools.chart.series import Data, from_rows, in_order, in_words
 from reactgraph.tools.sql import Sql
 
 Kind = Literal["bar", "stacked_bar", "line", "scatter", "pie"]
@@ -85,6 +85,7 @@ class Chart(BaseTool):
             settings.setdefault(
                 "description", "Draw the result of an SQL query as a chart, in a PNG file."
             )
+            settings["metadata"] = {"shape": "database"} | (settings.get("metadata") or {})
         super().__init__(**settings)
         if self.folder.exists() and not self.folder.is_dir():
             raise NotADirectoryError(f"Charts need a folder, but {self.folder} is a file.")
@@ -117,9 +118,10 @@ class Chart(BaseTool):
             raise ToolException(f"Cannot save the chart ({error}). Tell the user.") from None
         message = f"Saved the chart to {path}"
         if query and self.database:
-            shown = f"It shows {', '.join(data.series)} at {len(data.labels)} labels."
             link = f"In a Markdown file beside it: ![chart]({path.name})"
-            message = "\n".join([message, f"{shown} {link}", *self.database.notes(query)])
+            message = "\n".join(
+                [message, f"It shows {in_words(data)}. {link}", *self.database.notes(query)]
+            )
         if undrawn:
             message += (
                 f"\nA font is missing, so {undrawn[:10]} shows as boxes. Use English labels, "

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from reactgraph.tools.sql import cell_text
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].+)?)?")
+_MOST_VALUES_TOLD = 12
 
 
 class Data(NamedTuple):
@@ -20,6 +21,18 @@ class Data(NamedTuple):
     series: dict[str, list[float]]
     label_name: str = ""
     value_name: str = ""
+
+
+def in_words(data: Data) -> str:
+    """A model may not see the picture, so it is told the values if they are few."""
+    if len(data.labels) * len(data.series) > _MOST_VALUES_TOLD:
+        return f"{', '.join(data.series)} at {len(data.labels)} labels"
+    told = []
+    for name, values in data.series.items():
+        points = zip(data.labels, values, strict=True)
+        drawn = (f"{label} {cell_text(value)}" for label, value in points if not math.isnan(value))
+        told.append(f"{name or data.value_name}: {', '.join(drawn)}")
+    return "; ".join(told)
 
 
 def as_dates(labels: list[str]) -> list[datetime]:
