@@ -1,6 +1,6 @@
 """What built-in tools share: the base of those that change nothing, and an error of doubt."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import ConfigDict, Field, field_validator
@@ -18,9 +18,13 @@ class ReadOnlyTool(BaseTool):
     # A misspelt setting must not silently leave the default in force.
     model_config = ConfigDict(extra="forbid")
 
+    # Chooses a small model's worked examples.
+    shape: ClassVar[str | None] = None
+
     metadata: dict[str, Any] | None = Field(default=None, validate_default=True)
 
     @field_validator("metadata")
     @classmethod
     def _mark_idempotent(cls, metadata: dict[str, Any] | None) -> dict[str, Any]:
-        return {"idempotent": True, "readOnlyHint": True, **(metadata or {})}
+        shape = {"shape": cls.shape} if cls.shape else {}
+        return {"idempotent": True, "readOnlyHint": True, **shape, **(metadata or {})}

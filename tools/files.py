@@ -79,6 +79,9 @@ class Files(BaseTool):
             raise NotADirectoryError(f"Files need a folder, but {self.folder} is a file.")
         # A write sets the whole file, so it is safe to repeat, and must run when it is repeated.
         declared = {"idempotent": True, "needs_approval": _Replaces(self.folder)}
+        declared["reads_with"] = {"action": ["list", "read"]}
+        if self.database:
+            declared["shape"] = "database"
         self.metadata = declared | (self.metadata or {})
 
     def _run(

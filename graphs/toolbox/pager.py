@@ -39,8 +39,9 @@ def make_pager(name: str, prompts: Prompts) -> BaseTool:
         page = prompts.fill("cut", text=text[start:end], omitted=len(text) - end)
         return f"{page}\n{prompts.fill('read_on', tool=name, message=message, start=end)}"
 
+    metadata = {"idempotent": True, "shape": "aid"}
     return StructuredTool.from_function(
-        read_more, name=name, description=prompts.fill("pager"), metadata={"idempotent": True}
+        read_more, name=name, description=prompts.fill("pager"), metadata=metadata
     )
 
 

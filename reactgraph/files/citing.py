@@ -27,6 +27,12 @@ def paragraphs(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def passages_in(result: str) -> list[tuple[str, str]]:
+    """The source and the text of each."""
+    found = filter(None, map(_PASSAGE.fullmatch, result.split("\n\n")))
+    return [(passage[1][1:-2], passage[2]) for passage in found]
+
+
 def each_passage_once(
     prompt: Iterable[BaseMessage], starts_turn: Callable[[BaseMessage], bool], note: str
 ) -> list[BaseMessage]:

@@ -2,7 +2,6 @@
 
 import json
 
-import jsonschema
 import pytest
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
@@ -11,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from reactgraph import Budget, Prompts, create_agent
 from reactgraph.testing import ScriptedModel, call
-from reactgraph.tools import Calculator
+from reactgraph.tools import Calculator, Files
 
-from support.local import Local, changes, is_check, reads, replies, small_model
+from support.local import Local, allows, changes, is_check, reads, replies, small_model
 
 
 @pytest.fixture
@@ -61,11 +60,6 @@ def run(tools, *script, question="Where is pk 71?", **settings):
 
 def statuses(result):
     return [step["status"] for step in result["steps"] if step["type"] == "observation"]
-
-
-def allows(request, step):
-    schema = request.options["response_format"]["json_schema"]["schema"]
-    return jsonschema.Draft202012Validator(schema).is_valid(json.loads(step.text))
 
 
 def test_a_step_is_one_call_and_every_tool_and_reply_stay_open(tools):
@@ -323,3 +317,50 @@ def test_a_reply_in_another_form_or_cut_off_is_still_read(tools, ran):
     cut_off = '{"known": "Hm.", "need": "look", "action": {"parcel": {"parcel_id": "PK'
     result, _ = run(tools, cut_off, 'Thought: Look.\nAction: parcel(parcel_id="PK-71")')
     assert (result["answer"], ran) == ("Done", ["PK-71"])
+
+
+def test_a_failed_step_is_shown_only_by_its_result_so_that_it_is_not_copied(tools):
+    good, bad = reads("parcel", parcel_id="PK-71"), reads("parcel", parcel_id="71")
+    _, requests = run(tools, good, bad)
+    _, step, results = (
+        m.text for m in requests[-1].messages[requests[0].options["cache_prefix"] :]
+    )
+    assert step == good.text
+    assert "In transit" in results and "No parcel 71" in results
+
+
+@pytest.mark.parametrize(
+    ("first", "said", "answer"),
+    [
+        ("71", "It weighs 4.5 kg.", "Done"),
+        ("71", "I found no parcel 71.", "I found no parcel 71."),
+        ("71", 'I made 1 try, with "no luck".', 'I made 1 try, with "no luck".'),
+        ("PK-71", "Allow 48 hours.", "Allow 48 hours."),
+    ],
+)
+def test_straight_after_a_failed_call_a_figure_from_nowhere_goes_back(tools, first, said, answer):
+    result, requests = run(tools, reads("parcel", parcel_id=first), replies(said))
+    assert result["answer"] == answer
+    assert ("no result has 4.5" in requests[-1].messages[-1].text) is (answer == "Done")
+
+
+def test_a_figure_that_went_back_once_cannot_keep_the_turn_from_ending(tools):
+    guess = replies("About 4.5 kg, I guess.")
+    result, _ = run(tools, reads("parcel", parcel_id="71"), guess, guess)
+    assert (result["answer"], result["stop_reason"]) == ("About 4.5 kg, I guess.", "answered")
+
+
+def test_a_question_may_read_a_file_and_the_read_vouches_for_no_write(tmp_path):
+    (tmp_path / "notes.txt").write_text("Buy felt.", "utf-8")
+    read = changes("files", told=False, action="read", path="notes.txt")
+    write = changes("files", told=False, action="write", path="todo.txt", content="Felt")
+    result, _ = run([Files(tmp_path)], read, write, question="What is in notes.txt?")
+    assert statuses(result) == ["ok", "invalid"]
+    assert not (tmp_path / "todo.txt").exists()
+
+
+def test_a_sum_done_in_the_head_goes_back_if_there_is_a_calculator(tools):
+    script = reads("parcel", parcel_id="PK-71"), replies("It is 213.")
+    worked_out = reads("calculator", expression="71 * 3"), replies("So 213.")
+    result, _ = run([*tools, Calculator()], *script, *worked_out, question="PK-71 times 3?")
+    assert (statuses(result)[-1], result["answer"]) == ("ok", "So 213.")

@@ -2,6 +2,7 @@
 
 import json
 
+import jsonschema
 from langchain_core.messages import AIMessage
 
 from reactgraph.testing import ScriptedModel
@@ -54,3 +55,8 @@ def changes(name, *, told=True, in_words=(), **args):
 
 def replies(text):
     return _step({"reply": {"language": "English", "text": text}})
+
+
+def allows(request, step):
+    schema = request.options["response_format"]["json_schema"]["schema"]
+    return jsonschema.Draft202012Validator(schema).is_valid(json.loads(step.text))

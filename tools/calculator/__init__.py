@@ -16,6 +16,8 @@ class _Arguments(BaseModel):
 class Calculator(ReadOnlyTool):
     """Works out an expression in exact fractions. The text is parsed, never run as code."""
 
+    shape = "aid"
+
     name: str = "calculator"
     description: str = "Work out an arithmetic expression, such as (12.5 + 3) * 4."
     args_schema: ArgsSchema | None = _Arguments

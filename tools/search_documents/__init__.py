@@ -44,6 +44,8 @@ class SearchDocuments(ReadOnlyTool):
     The index is kept in the user's cache, so only what has changed is read again.
     """
 
+    shape = "search"
+
     name: str = "search_documents"
     description: str = (
         "Search the user's documents with a question or keywords. "

@@ -39,6 +39,8 @@ class _Arguments(BaseModel):
 class Sql(ReadOnlyTool):
     """The schema goes in the description when it is short, which saves the model a step."""
 
+    shape = "database"
+
     name: str = "sql"
     description: str = ""
     args_schema: ArgsSchema | None = _Arguments

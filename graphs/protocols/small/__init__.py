@@ -29,8 +29,17 @@ from reactgraph.graphs.protocols.json import object_in, string_so_far
 from reactgraph.graphs.protocols.parser import bind_call, read_step
 from reactgraph.graphs.protocols.small.checks import Checks, tools_left_out
 from reactgraph.graphs.protocols.small.judge import Judge
-from reactgraph.graphs.protocols.small.page import NOTHING, THEN, Page, joined, written
-from reactgraph.graphs.protocols.small.schema import REPLY, step_format
+from reactgraph.graphs.protocols.small.page import THEN, Page, joined, written
+from reactgraph.graphs.protocols.small.schema import NOTHING, REPLY, step_format
+from reactgraph.graphs.protocols.small.shapes import (
+    SEARCH,
+    example_templates,
+    found_nothing_new,
+    names_just_found,
+    searching_for_request,
+    shape_of,
+    with_request,
+)
 from reactgraph.graphs.protocols.step import Move, Problem, Reading
 
 _TEXT_BEGUN = re.compile(
@@ -59,9 +68,9 @@ class SmallProtocol(Protocol):
         self._takes_cache_prefix = bool(profile.get("cache_prefix"))
         self.system = SystemMessage(fill("small"))
         own_examples = "\n\n".join(instructions.prompts.examples)
-        examples = [] if own_examples else as_turns(fill("small_examples"))
-        if instructions.choose_strategy and not own_examples:
-            examples += as_turns(fill("small_reasoning_example"))
+        templates = example_templates(tools)
+        templates += ["small_reasoning_example"] * instructions.choose_strategy
+        examples = [] if own_examples else as_turns("\n".join(map(fill, templates)))
         if window := profile.get("max_input_tokens"):
             while estimate_tokens(examples) > window // 2:  # leave room for the question
                 del examples[-2:]
@@ -75,9 +84,10 @@ class SmallProtocol(Protocol):
             learned_advice(instructions.prompts),
             fill("answer_schema", schema=compact_json(schema)) if schema else "",
         )
-        self._page = Page(instructions.prompts, setting, instructions.system_prompt)
+        self._searches = searches = {tool.name for tool in tools if shape_of(tool) == SEARCH}
+        self._page = Page(instructions.prompts, setting, instructions.system_prompt, searches)
         # These hold the user's data, so they stay out of the prefix that is saved to disk.
-        self.learned = list(_learned_turns(instructions))
+        self.learned = list(_learned_turns(instructions, searches))
         self.overhead = estimate_tokens([*examples, *self.learned]) + estimate_text(setting)
 
     def prompt(self, history: list[BaseMessage]) -> list[BaseMessage]:
@@ -89,14 +99,19 @@ class SmallProtocol(Protocol):
     def arguments(self, history: list[BaseMessage], *, closing: bool) -> dict[str, Any]:
         instructions = self._instructions
         left_out = tools_left_out(instructions, history)
+        if found_nothing_new(history, instructions.prompts.fill("passage_above")):
+            left_out |= self._searches
         tools = [] if closing else [t for t in self._tools.values() if t.name not in left_out]
         thought: dict[str, Any] = {"known": {"type": "string", "maxLength": _THOUGHT_CHARS}}
-        if instructions.choose_strategy:
+        searches = [tool for tool in tools if tool.name in self._searches]
+        names_read = names_just_found(history, searches)
+        tools = [searching_for_request(tool, self._opening(history)) for tool in tools]
+        if instructions.choose_strategy and not names_read:
             thought = {"reasoning": {"type": "string"}}
         elif tools and len(history) == 1:
             # With nothing to read yet, it would recite from memory and then see no need to look.
             thought = {"known": {"enum": [instructions.prompts.fill("small_nothing_known")]}}
-        form = step_format(thought, tools, instructions.answer_schema)
+        form = step_format(thought, tools, instructions.answer_schema, searches, names_read)
         hints = {"cache_prefix": len(self._fixed)} if self._takes_cache_prefix else {}
         return {"response_format": form, **hints}
 
@@ -125,14 +140,22 @@ class SmallProtocol(Protocol):
         return Reading(Move(_thought(data), (call,)))
 
     async def review(self, reading: Reading, history: list[BaseMessage], ask: Ask) -> Reading:
-        invalid = dict(reading.invalid)
+        invalid, step = dict(reading.invalid), reading.step
+        if request := self._opening(history):
+            step = replace(step, calls=tuple(with_request(call, request) for call in step.calls))
         checks = Checks(self._instructions, history, self._judge(history, ask))
-        for position, call in enumerate(reading.step.calls):
+        if step.answer and (problem := checks.problem_with_answer(step.answer)):
+            return Reading(Move(step.thought, problem=problem))
+        for position, call in enumerate(step.calls):
             if position not in invalid and (
                 problem := await checks.problem_with(call, self._tools[call.name])
             ):
                 invalid[position] = problem
-        return replace(reading, invalid=invalid)
+        return Reading(step, invalid)
+
+    def _opening(self, history: list[BaseMessage]) -> str:
+        """The request, if nothing came before it or since. A later one may lean on its context."""
+        return self._page.undated(history[0].text).strip() if len(history) == 1 else ""
 
     def _judge(self, history: list[BaseMessage], ask: Ask) -> Judge:
         orders = [m.text for m in history if m.type == "system"]
@@ -157,8 +180,8 @@ class SmallProtocol(Protocol):
         return string_so_far(partial_reply[begun.end() :])
 
 
-def _learned_turns(instructions: Instructions) -> Iterator[BaseMessage]:
-    page, shown = Page(instructions.prompts, "", None), instructions.learned
+def _learned_turns(instructions: Instructions, searches: set[str]) -> Iterator[BaseMessage]:
+    page, shown = Page(instructions.prompts, "", None, searches), instructions.learned
     for at, message in enumerate(shown):
         if isinstance(message, AIMessage) and not message.tool_calls:
             yield from [*page.of(shown[question_index(shown[:at]) : at]), written(message)]
@@ -173,5 +196,5 @@ def _answer(step: dict[str, Any], answer: object) -> Move:
 
 def _thought(step: dict[str, Any]) -> str:
     known = step.get("known") or step.get("reasoning") or step.get("thought", "")
-    need = step.get("need", NOTHING)
+    need = step.get("need") or step.get("read_next", NOTHING)
     return str(known) if need == NOTHING else f"{known}{THEN}{need}"

@@ -9,12 +9,15 @@ from langchain_core.messages import BaseMessage
 from reactgraph.graphs.protocols.base import Instructions, compact_json
 from reactgraph.graphs.protocols.small.judge import Judge
 from reactgraph.graphs.protocols.small.log import Exchange, exchanges, this_turn
+from reactgraph.graphs.protocols.small.shapes import can_work_out, declared
 from reactgraph.graphs.protocols.step import Call, Problem, ToolSpec
 from reactgraph.grounding.arguments import Value, invented_values
 from reactgraph.grounding.claims import Source, find_support
 
 # A number alone in a text, or with its sign or unit: "$40", "EUR 40", "1,200.50 euros".
 _AMOUNT = re.compile(r"(?:[^\w\s]{1,2}|[A-Z]{3} )?(\d(?:[\d.,]*\d)?)(?: ?[^\w\s]| ?[^\W\d]+)?")
+# Not a single digit, which may be a count of a result's items.
+_FIGURE = re.compile(r"[-+]?\d[.,]?\d")
 
 
 class Checks:
@@ -29,13 +32,16 @@ class Checks:
     async def problem_with(self, call: Call, tool: ToolSpec) -> Problem | None:
         call = Call(call.name, call.args)
         same = [each for each in self._turn if each.call == call]
-        # Whether a tool was asked for does not depend on its arguments.
-        has_run = any(each.call.name == call.name and not each.failed for each in self._turn)
+        only_reads = _only_reads(tool, call)
+        # A tool is asked for once a turn, whatever its arguments. A read vouches for no write.
+        has_run = any(
+            each.call.name == call.name and _only_reads(tool, each.call) == only_reads
+            for each in self._turn
+            if not each.failed
+        )
         if has_run and not (same or self._newly_guessed(call) or self._unfounded(call, tool)):
             return None
-        changes = tool.side_effect or (
-            not _only_reads(tool) and await self._judge.changes_something(tool)
-        )
+        changes = tool.side_effect or (not only_reads and await self._judge.changes_something(tool))
         if changes and not has_run and not await self._judge.was_asked_for(tool):
             return Problem("unasked_call", call.name)
         if any(not each.failed for each in same):
@@ -52,6 +58,25 @@ class Checks:
         template = "small_unconfirmed" if changes else "small_made_up"
         values = ", ".join(value.text for value in invented)
         return Problem("invented_value", self._instructions.prompts.fill(template, values=values))
+
+    def problem_with_answer(self, answer: str) -> Problem | None:
+        """A figure from nowhere goes back once, after an error or if a tool could work it out.
+
+        Not after a call that was held back, since the model may then propose its value.
+        """
+        last = self._turn[-1] if self._turn and self._history[-1].type == "tool" else None
+        if not last or last.was_held_back:
+            return None
+        if not last.failed and not any(map(can_work_out, self._instructions.tools)):
+            return None
+        results = [_as_source(each) for each in exchanges(self._history) if not each.was_held_back]
+        dated = [Source(each.text) for each in self._history if each.type == "human"]
+        support = find_support(answer, [*self._spoken(), *dated, *results])
+        figures = [claim for claim, at in support.items() if at is None and _FIGURE.match(claim)]
+        if not (values := ", ".join(figures)):
+            return None
+        advice = self._instructions.prompts.fill("small_unfounded_reply", values=values)
+        return Problem("invented_value", advice)
 
     def _newly_guessed(self, call: Call) -> list[Value]:
         """A call that only reads goes back once for each value."""
@@ -108,8 +133,10 @@ def tools_left_out(instructions: Instructions, history: Sequence[BaseMessage]) -
     return out
 
 
-def _only_reads(tool: ToolSpec) -> bool:
-    return bool((getattr(tool.tool, "metadata", None) or {}).get("readOnlyHint"))
+def _only_reads(tool: ToolSpec, call: Call) -> bool:
+    reads_with = declared(tool).get("reads_with", {})
+    is_reading = any(call.args.get(name) in values for name, values in reads_with.items())
+    return is_reading or bool(declared(tool).get("readOnlyHint"))
 
 
 def _as_source(exchange: Exchange) -> Source:

@@ -3,22 +3,24 @@
 After a long text, a small model that sees its own last step copies it word for word. Among short
 records, one that does not see it overlooks all but the first. So the page runs to the last long
 result or cited passage, with none of the model's steps on it, and later steps follow as turns.
+A step that failed would be copied too, so only its result is shown.
 """
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
+from reactgraph.files.citing import cited, passages_in
 from reactgraph.graphs.messages import TAG, is_from_user, question_index, tags_of
 from reactgraph.graphs.protocols.base import compact_json, images_in
 from reactgraph.graphs.protocols.small.log import Exchange, exchanges
-from reactgraph.graphs.protocols.small.schema import REPLY
+from reactgraph.graphs.protocols.small.schema import NOTHING, REPLY
 from reactgraph.prompts import Prompts
 
-NOTHING = "nothing"
 # A message keeps what was known and what was needed as one line.
 THEN = " Needed: "
 _LONG_RESULT_CHARS = 500
@@ -37,9 +39,11 @@ class _Turn:
 
 
 class Page:
-    def __init__(self, prompts: Prompts, setting: str, system_prompt: str | None) -> None:
+    def __init__(
+        self, prompts: Prompts, setting: str, system_prompt: str | None, searches: Set[str]
+    ) -> None:
         self._fill = fill = prompts.fill
-        self._setting = setting
+        self._setting, self._searches = setting, searches
         # Or the examples' style wins over the user's. Only a short one: cutting could change it.
         is_short = system_prompt and len(system_prompt) <= _RULE_CHARS
         self._rule = "\n" + fill("small_rule", text=system_prompt) if is_short else ""
@@ -51,9 +55,10 @@ class Page:
     def of(self, history: list[BaseMessage]) -> list[BaseMessage]:
         by_result = {id(each.result): each for each in exchanges(history)}
         asked = question_index(history)
+        failed = {each.result.tool_call_id for each in by_result.values() if each.failed}
         steps: list[int] = []
         for at in range(asked + 1, len(history)):
-            if getattr(history[at], "tool_calls", None):
+            if any(call["id"] not in failed for call in getattr(history[at], "tool_calls", ())):
                 steps.append(at)
             elif history[at].type == "tool" and _is_reading_matter(history[at].text):
                 steps.clear()
@@ -82,7 +87,7 @@ class Page:
                     (turns[-1].replies if turns else notes).append(reply)
             else:
                 exchange = by_result.get(id(message))
-                line = self._result(exchange) if exchange else message.text
+                line = self._result(exchange) if exchange else self._problem(message.text)
                 (turns[-1].results if turns else notes).append(line)
                 media += images_in(message)
         text = joined(setting, *notes, *map(self._turn, turns)) + self._rule
@@ -96,16 +101,16 @@ class Page:
         return self._date_line.sub("", request, count=1)
 
     def _turn(self, turn: _Turn) -> str:
-        results = "\n".join(turn.results) or self._fill("small_no_results")
+        results = "\n".join(filter(None, turn.results)).strip() or self._fill("small_no_results")
         asked = self._fill("small_turn", results=results, request=turn.request)
         return "\n".join(filter(None, [turn.date, asked, *turn.replies]))
 
     def _result(self, exchange: Exchange) -> str:
         text = str(exchange.result.text)
+        if exchange.call.name in self._searches and not exchange.failed and passages_in(text):
+            return self._new_passages(text)
         if exchange.was_held_back:
-            # Its usual ending asks for another try, which a small model takes as an order.
-            match = self._format_error.fullmatch(text)
-            text = match[1] if match and match.groups() else text
+            text = self._problem(text)
         elif exchange.failed:
             text = f"{text}\n{self._fill('small_after_error')}"
         arguments = ", ".join(
@@ -113,6 +118,17 @@ class Page:
             for name, value in exchange.call.args.items()
         )
         return f"{exchange.call.name}({arguments}) -> {text}"
+
+    def _problem(self, text: str) -> str:
+        """Its usual ending asks for another try, which a small model takes as an order."""
+        match = self._format_error.fullmatch(text)
+        return match[1] if match and match.groups() else text
+
+    def _new_passages(self, result: str) -> str:
+        """Without the query, which the model would only copy."""
+        above = self._fill("passage_above")
+        repeated = {cited(source, text) for source, text in passages_in(result) if text == above}
+        return joined(*(part for part in result.split("\n\n") if part not in repeated)) + "\n"
 
 
 def written(reply: BaseMessage) -> AIMessage:

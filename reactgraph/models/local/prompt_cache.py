@@ -17,7 +17,7 @@ from reactgraph.models.local.prompt_tokens import Ask, Turns, shared_length, tok
 from reactgraph.models.local.weights import cache_root
 
 _WORTH_SAVING = range(64, 4097)  # tokens; each takes 74 KB for the default model
-_FILES_KEPT = 6
+_FILES_KEPT = 8
 
 
 class PromptCache:
