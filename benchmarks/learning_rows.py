@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from benchmarks.domains import DOMAINS, animal_shelter, bike_shop, harbour, music_school, ski_resort
+from benchmarks.domains import (
+    DOMAINS,
+    animal_shelter,
+    bike_shop,
+    garden_centre,
+    harbour,
+    music_school,
+    ski_resort,
+)
 from benchmarks.domains.questions import Question
 
 ROWS = 30
@@ -128,12 +136,31 @@ def _ski_resort() -> Patterns:
         ]
 
 
+def _garden_centre() -> Patterns:
+    centre = garden_centre
+    for job, other, n in _others(centre.JOBS):
+        client, plant, pots, _ = centre.JOBS[job]
+        price, height, _, grower = centre.PLANTS[plant]
+        contact, _, _, minimum = centre.GROWERS[grower]
+        yield [
+            (f"Name the client of job {job}.", client, 1),
+            (f"Give the full height of the plant in job {job}.", height, 2),
+            (f"Price {n + 2} pots of {plant}.", price * (n + 2), 2),
+            (f"Name the contact at the grower that supplies job {job}.", contact, 3),
+            (f"Give the minimum order at the grower of the {plant}.", minimum, 2),
+            (f"Count the pots of jobs {job} and {other} as one.", pots + centre.JOBS[other][2], 3),
+            (f"Name the grower of the {plant}.", grower, 1),
+            (f"Work out the pots in {n} minimum orders from {grower}.", minimum * n, 2),
+        ]
+
+
 _PATTERNS = {
     "harbour": _harbour,
     "bike_shop": _bike_shop,
     "animal_shelter": _animal_shelter,
     "music_school": _music_school,
     "ski_resort": _ski_resort,
+    "garden_centre": _garden_centre,
 }
 
 
