@@ -297,8 +297,18 @@ def test_checks_see_what_was_said_and_no_result_and_skip_what_is_declared(tools)
 
 def test_a_tool_that_keeps_failing_sits_one_step_out(tools):
     failing = reads("parcel", parcel_id="71")
-    _, requests = run(tools, failing, failing)
+    result, requests = run(tools[:1], failing, failing)
     assert [allows(request, failing) for request in requests] == [True, True, False]
+    assert statuses(result) == ["error", "error"]
+
+
+def test_a_call_that_has_just_failed_gives_way_to_an_untried_tool(tools, ran):
+    failing, other = reads("parcel", parcel_id="71"), changes("notify", to="kai")
+    result, (_, second, again, after) = run(tools, failing, failing, other)
+    assert (statuses(result), ran) == (["error", "ok"], ["71", "kai"])
+    assert again.messages == second.messages
+    assert [allows(request, failing) for request in (second, again, after)] == [True, False, True]
+    assert allows(again, replies("I cannot."))
 
 
 def test_a_small_context_gets_fewer_examples_and_the_default_gets_all(tools):

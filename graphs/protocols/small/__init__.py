@@ -27,7 +27,7 @@ from reactgraph.graphs.protocols.calls import read_native_calls
 from reactgraph.graphs.protocols.examples import learned_advice
 from reactgraph.graphs.protocols.json import object_in, string_so_far
 from reactgraph.graphs.protocols.parser import bind_call, read_step
-from reactgraph.graphs.protocols.small.checks import Checks, tools_left_out
+from reactgraph.graphs.protocols.small.checks import Checks, dead_ends, tools_left_out
 from reactgraph.graphs.protocols.small.judge import Judge
 from reactgraph.graphs.protocols.small.page import THEN, Page, joined, written
 from reactgraph.graphs.protocols.small.schema import NOTHING, REPLY, step_format
@@ -97,11 +97,14 @@ class SmallProtocol(Protocol):
         return self._page.of(history)
 
     def arguments(self, history: list[BaseMessage], *, closing: bool) -> dict[str, Any]:
+        return self._arguments(history, set(self._tools) if closing else set())
+
+    def _arguments(self, history: list[BaseMessage], left_out: set[str]) -> dict[str, Any]:
         instructions = self._instructions
-        left_out = tools_left_out(instructions, history)
+        left_out = left_out | tools_left_out(instructions, history)
         if found_nothing_new(history, instructions.prompts.fill("passage_above")):
             left_out |= self._searches
-        tools = [] if closing else [t for t in self._tools.values() if t.name not in left_out]
+        tools = [tool for tool in self._tools.values() if tool.name not in left_out]
         thought: dict[str, Any] = {"known": {"type": "string", "maxLength": _THOUGHT_CHARS}}
         searches = [tool for tool in tools if tool.name in self._searches]
         names_read = names_just_found(history, searches)
@@ -140,6 +143,8 @@ class SmallProtocol(Protocol):
         return Reading(Move(_thought(data), (call,)))
 
     async def review(self, reading: Reading, history: list[BaseMessage], ask: Ask) -> Reading:
+        if failing := dead_ends(self._instructions, history, reading.step.calls):
+            reading = self.read(await ask(self.prompt(history), self._arguments(history, failing)))
         invalid, step = dict(reading.invalid), reading.step
         if request := self._opening(history):
             step = replace(step, calls=tuple(with_request(call, request) for call in step.calls))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -131,6 +132,21 @@ def tools_left_out(instructions: Instructions, history: Sequence[BaseMessage]) -
         if not last.failed:
             break
     return out
+
+
+def dead_ends(
+    instructions: Instructions, history: Sequence[BaseMessage], calls: Sequence[Call]
+) -> set[str]:
+    """If a call repeats one that has just failed, and a tool is untried: those that just failed.
+
+    The step is then asked for again without them. Shown a second error, a small model gives up.
+    """
+    turn = this_turn(history)
+    failed = [each.call for each in takewhile(lambda each: each.failed, reversed(turn))]
+    errors = [each.call for each in turn[len(turn) - len(failed) :] if not each.was_held_back]
+    untried = {tool.name for tool in instructions.tools} - {each.call.name for each in turn}
+    is_repeat = any(Call(call.name, call.args) in errors for call in calls)
+    return {call.name for call in failed} if is_repeat and untried else set()
 
 
 def _only_reads(tool: ToolSpec, call: Call) -> bool:
