@@ -57,7 +57,7 @@ class WebTool(ReadOnlyTool):
     """A read-only tool whose whole call, from DNS to parsing, ends within `timeout` seconds."""
 
     timeout: float = Field(default=20, gt=0, le=86_400)
-    user_agent: str = from_env("USER_AGENT", "reactgraph/0.1", pattern=r"^[!-~]([ -~]*[!-~])?$")
+    user_agent: str = from_env("USER_AGENT", "reactgraph/0.2", pattern=r"^[!-~]([ -~]*[!-~])?$")
 
     @abstractmethod
     def _answer(self, session: Session, *args: Any, **kwargs: Any) -> str:
