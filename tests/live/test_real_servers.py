@@ -12,6 +12,8 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from reactgraph import Budget, ProviderError, create_agent
 from reactgraph.cli.app import run
+from reactgraph.graphs.protocols.small.schema import step_format
+from reactgraph.graphs.protocols.step import ToolSpec
 from reactgraph.models import load_model
 from reactgraph.models.adopt import adopt, what_is_known
 from reactgraph.models.servers import smollm3
@@ -50,6 +52,15 @@ def test_a_small_model_writes_its_steps_under_the_schema(usual, way):
     step = json.loads(calls.answered[0][1].text)
     jsonschema.validate(step, calls.formats[0]["json_schema"]["schema"])
     assert step and not steps(result, "notice")
+
+
+def test_the_two_forms_of_a_first_reading_make_a_grammar(usual, way):
+    search = ToolSpec("search", "", {"properties": {"query": {"enum": ["owls"]}}})
+    form = step_format(
+        {"known": {"enum": ["Little."]}}, [search], {"enum": ["No"]}, [search], ["A"]
+    )
+    reply = adopt(usual.model(way)).bind(response_format=form).invoke("Who keeps the owls?")
+    jsonschema.validate(json.loads(reply.text), form["json_schema"]["schema"])
 
 
 def test_a_native_call_is_run(usual, way):
