@@ -108,7 +108,8 @@ class SmallProtocol(Protocol):
         thought: dict[str, Any] = {"known": {"type": "string", "maxLength": _THOUGHT_CHARS}}
         searches = [tool for tool in tools if tool.name in self._searches]
         names_read = names_just_found(history, searches)
-        tools = [searching_for_request(tool, self._opening(history)) for tool in tools]
+        if request := self._opening(history):
+            tools = [searching_for_request(tool, request) for tool in tools]
         if instructions.choose_strategy and not names_read:
             thought = {"reasoning": {"type": "string"}}
         elif tools and len(history) == 1:

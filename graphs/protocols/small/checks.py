@@ -71,8 +71,7 @@ class Checks:
         if not last.failed and not any(map(can_work_out, self._instructions.tools)):
             return None
         results = [_as_source(each) for each in exchanges(self._history) if not each.was_held_back]
-        dated = [Source(each.text) for each in self._history if each.type == "human"]
-        support = find_support(answer, [*self._spoken(), *dated, *results])
+        support = find_support(answer, [*self._spoken(), *self._dated(), *results])
         figures = [claim for claim, at in support.items() if at is None and _FIGURE.match(claim)]
         if not (values := ", ".join(figures)):
             return None
@@ -82,7 +81,7 @@ class Checks:
     def _newly_guessed(self, call: Call) -> list[Value]:
         """A call that only reads goes back once for each value."""
         sources = [*self._schemas(), *self._spoken(), *map(_as_source, exchanges(self._history))]
-        sources += [Source(each.text) for each in self._history if each.type == "human"]  # dated
+        sources += self._dated()
         earlier = (each.call.args for each in self._turn if each.call.name == call.name)
         sent_back = {value for args in earlier for value in invented_values(args, sources)}
         return [value for value in invented_values(call.args, sources) if value not in sent_back]
@@ -108,6 +107,10 @@ class Checks:
         """With the replies of earlier turns, so that a yes to a proposed amount is enough."""
         texts = [*self._judge.standing, *(text for _, text in self._judge.said)]
         return list(map(Source, texts))
+
+    def _dated(self) -> list[Source]:
+        """The user's messages as the model saw them, with their dates."""
+        return [Source(each.text) for each in self._history if each.type == "human"]
 
     def _schemas(self) -> list[Source]:
         tools = self._instructions.tools

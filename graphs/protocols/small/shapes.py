@@ -43,7 +43,7 @@ def example_templates(tools: Sequence[ToolSpec]) -> list[str]:
 def searching_for_request(tool: ToolSpec, request: str) -> ToolSpec:
     """The model writes a mark in place of the query, which saves it copying the request."""
     required = tool.parameters.get("required", ())
-    if shape_of(tool) != SEARCH or len(required) != 1 or not 0 < len(request) <= _QUESTION_CHARS:
+    if shape_of(tool) != SEARCH or len(required) != 1 or len(request) > _QUESTION_CHARS:
         return tool
     properties = {**tool.parameters["properties"], required[0]: {"enum": [_THE_REQUEST]}}
     return replace(tool, parameters={**tool.parameters, "properties": properties})
