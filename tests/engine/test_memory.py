@@ -47,6 +47,19 @@ def test_an_early_fact_outlives_the_window_at_one_call_for_many_turns(run):
             assert later.text.startswith(earlier.text) and later.options == earlier.options
 
 
+def test_a_small_model_sums_up_short_parts_without_its_own_replies():
+    model = ScriptedModel(talkative)
+    model.profile = {"small_model": True}
+    agent = create_agent(model, budget=WINDOW, checkpointer=InMemorySaver())
+    said = [FACT, *(f"Turn {number}. {'More. ' * 20}" for number in range(30))]
+    turns = [each for text in said for each in (("user", text), ("ai", "Reply. " * 40))]
+    (summary,) = steps(agent.invoke({"messages": [*turns, ("user", "Bye.")]}, THREAD), "summary")
+    asked = [request.text for request in model.requests if is_summary(request)]
+    assert len(asked) > 2 and not any("Reply." in text for text in asked)
+    assert all(text.strip() in "".join(asked) for text in said[: summary["turns"]])
+    assert FACT in model.requests[-1].text
+
+
 def test_a_summary_lasts_when_a_host_keeps_only_the_messages():
     model = ScriptedModel(talkative)
     host = StateGraph(MessagesState).add_node("agent", create_agent(model, budget=WINDOW))

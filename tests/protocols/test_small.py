@@ -88,9 +88,13 @@ def test_any_model_can_take_the_steps_and_is_sent_only_a_schema(tools, protocol,
     result = create_agent(model, tools, protocol=protocol).invoke("Remind kai@example.org")
     assert (statuses(result), result["answer"]) == (["ok"], "Sent")
     assert all(set(request.options) == {"response_format"} for request in model.requests)
-    # A server that keeps one prompt never has to read the examples again.
-    fixed = model.requests[0].messages[:-1]
-    assert all(request.messages[: len(fixed)] == fixed for request in model.requests)
+    # A server that keeps one prompt never has to read the examples or the tools again.
+    *fixed, page = model.requests[0].messages
+    setting = page.text.partition("(Today")[0]
+    assert "notify(" in setting and len(model.requests) > 2
+    for request in model.requests:
+        assert request.messages[: len(fixed)] == fixed
+        assert request.messages[len(fixed)].text.startswith(setting)
 
 
 @pytest.mark.parametrize("form", ["On {}. " + "Lorem ipsum. " * 50, "[zoo.md] On {}."])

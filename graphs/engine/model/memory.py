@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langgraph.errors import GraphBubbleUp
 
 from reactgraph.graphs.budget import OutOfBudget
@@ -35,8 +35,8 @@ _RESULT_CHARS = 600
 _MOST_PARTS = 8
 _LEAST_PART_TOKENS = 200
 _FULLEST_REQUEST = 0.95  # of the window, with the notes that it asks for
-# A small model's notes cover only the opening of a longer text.
-_SMALL_PART_TOKENS = 1200
+# A small model misses facts in a longer text.
+_SMALL_PART_TOKENS = 250
 _TOKENS_A_WORD = 3  # with room to spare, since a model overruns the words that it is given
 # Of the room that there is after a summary: the latest turns, word for word, and all the notes.
 _RECENT_SHARE = 0.25
@@ -65,7 +65,11 @@ async def sum_up(runtime: Runtime, prompt: Prompt, tokens: int, ask: Ask) -> Pro
     room = max(min(int(tokens * _NOTES_SHARE), _MOST_NOTES_TOKENS), 200)
     words = min(room // 4, (model.provider.reply_limit({}) or room) // _TOKENS_A_WORD)
     size = max(int((runtime.meter.window or 0) * _FULLEST_REQUEST) - room // 2, tokens)
+    template = "summarise"
     if model.profile.get("small_model"):
+        # Among its own replies it overlooks what the user said, or copies them out to its limit.
+        leaving = [each for each in leaving if not isinstance(each, AIMessage) or each.tool_calls]
+        template = "small_summarise"
         size = min(size, max(_SMALL_PART_TOKENS, 2 * estimate_tokens(leaving) // _MOST_PARTS))
     errors: list[BaseException] = []
 
@@ -73,7 +77,7 @@ async def sum_up(runtime: Runtime, prompt: Prompt, tokens: int, ask: Ask) -> Pro
         if errors and not isinstance(errors[-1], UnfinishedError):  # the next would fail too
             return None
         try:
-            return await ask(runtime.fill("summarise", summary=summary, turns=turns, words=words))
+            return await ask(runtime.fill(template, summary=summary, turns=turns, words=words))
         except GraphBubbleUp:
             raise
         except (Exception, OutOfBudget) as error:

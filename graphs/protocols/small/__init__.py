@@ -76,7 +76,7 @@ class SmallProtocol(Protocol):
                 del examples[-2:]
         self._fixed = [self.system, *examples]
         schema = instructions.answer_schema
-        setting = joined(
+        self._setting = setting = joined(
             fill("examples", examples=own_examples) if own_examples else "",
             fill("small_tools", tools=describe_tools(tools) or "-"),
             fill("small_choose_strategy") if instructions.choose_strategy else "",
@@ -177,6 +177,7 @@ class SmallProtocol(Protocol):
             [text for text in (self._instructions.system_prompt, *orders) if text],
             said,
             None if self._takes_cache_prefix else [*self._fixed, *self.learned],
+            self._setting,
         )
 
     def draft(self, partial_reply: str) -> str:

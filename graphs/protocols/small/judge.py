@@ -30,6 +30,7 @@ class Judge:
         said: Who spoke, "User" or "Assistant", and what they said.
         step_prefix: For a server that may keep only one prompt, the steps' fixed messages. A
             check that began otherwise would make it read them all again.
+        setting: What comes next in every step, such as the tools. It is kept for the same reason.
     """
 
     ask: Ask
@@ -37,6 +38,7 @@ class Judge:
     standing: list[str]
     said: list[tuple[str, str]]
     step_prefix: list[BaseMessage] | None
+    setting: str
 
     async def changes_something(self, tool: ToolSpec) -> bool:
         label = await self._label("kind", _described(tool), "read", "compute", "write")
@@ -71,7 +73,8 @@ class Judge:
             messages: list[BaseMessage] = [SystemMessage(task), *turns]
             arguments["cache_prefix"] = len(turns)
         else:
-            messages = [*self.step_prefix, HumanMessage(joined(task, turns[0].text)), *turns[1:]]
+            opening = HumanMessage(joined(self.setting, task, turns[0].text))
+            messages = [*self.step_prefix, opening, *turns[1:]]
         return object_in((await self.ask(messages, arguments)).text)
 
 
