@@ -17,7 +17,7 @@ from benchmarks.everyday_tasks import TASKS
 from reactgraph import Budget, create_agent
 from reactgraph.evals import Example, Report
 
-STEPS = 6
+STEPS, REPLY_TOKENS = 6, 512
 BY_QUESTION = {" / ".join(task.turns): task for task in TASKS}
 
 
@@ -27,6 +27,8 @@ def ours(model: Any, tools: list[Any]) -> Any:
 
 
 def theirs(model: Any, tools: list[Any]) -> Any:
+    if hasattr(model, "num_predict"):  # Ollama has no limit of its own, and a reply can run on
+        model = model.model_copy(update={"num_predict": REPLY_TOKENS})
     errors_go_back = ToolRetryMiddleware(max_retries=0)
     middleware: Any = [ModelCallLimitMiddleware(run_limit=STEPS), errors_go_back]
     return langchain_agent(model, tools, middleware=middleware, checkpointer=InMemorySaver())
