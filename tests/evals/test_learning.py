@@ -29,7 +29,8 @@ def test_hard_rows_yield_examples_that_help_on_rows_held_back():
     model = pupil()
     agent = create_agent(model, [find])
     learning = learn(agent, ROWS, "learned", scorers="exact")
-    assert learning.trials == {"as it is": 0, "advice": 0, "examples": 1, "both": 1}
+    assert learning.trials == {"as it is": 0, "examples": 1}
+    assert learning.stopped == ["advice", "both"]
     assert (learning.best, learning.learned.advice) == ("examples", ())
     assert learning.report.comparisons[0]["scores"]["exact"]["difference"] == 1
     assert learning.usage["model_calls"] == len(model.requests) and learning.added_tokens > 50
@@ -173,6 +174,6 @@ def test_examples_are_varied_and_clean_and_keep_what_the_answer_rests_on():
     traces.append(trace("long", ("a", "error", "No."), ("b", "ok", page), answer="It is Heron."))
     traces.append(trace("foreign", ("c", "ok", "x")))
     picked = [turn for (turn,) in pick_examples(traces, {"5"}, {"a", "b"}, str)]
-    assert [turn.question.split()[1] for turn in picked] == ["5", "long", "0", "1"]
+    assert [turn.question.split()[1] for turn in picked] == ["5", "long", "0", "1", "2", "3"]
     (call,) = picked[1].calls
     assert call.name == "b" and "Line 70 is Heron." in call.result and len(call.result) < 550

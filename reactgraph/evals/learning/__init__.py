@@ -5,7 +5,7 @@ wrong ones, as in one step of GEPA (Agrawal et al. 2025).
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,12 @@ from langchain_core.language_models import BaseChatModel
 
 from reactgraph.evals.dataset import Example, Source, choose, load_examples
 from reactgraph.evals.learning.folder import Folder
-from reactgraph.evals.learning.outcome import Learning, gain_is_credible, mean, without_errors
+from reactgraph.evals.learning.outcome import Learning, gain_is_credible, without_errors
 from reactgraph.evals.learning.plan import Parts, estimate, split
 from reactgraph.evals.learning.practice import Practice
-from reactgraph.evals.learning.runs import Runs
+from reactgraph.evals.learning.runs import Runs, Until
 from reactgraph.evals.learning.study import study
+from reactgraph.evals.learning.trials import AS_IT_IS, Trials, candidates_from
 from reactgraph.evals.report import Report, compare
 from reactgraph.evals.scorers import Scorers, check_examples, name_scorers, with_judges
 from reactgraph.graphs.budget import require_positive
@@ -131,42 +132,44 @@ class Learner:
         return replace(learning, warnings=[*learning.warnings, *moved])
 
     def _outcome(self) -> Learning:
-        nothing = Learning(self.folder.out)
-        before = self._measure("choose", "Measuring the agent as it is", Learned())
-        sound = without_errors(before, before)
-        trials = {"as it is": mean(sound)}
-        if trials["as it is"] == 1:
-            return replace(nothing, trials=trials, reason="It has full marks already.")
-        made = study(self._student, self._teacher, self._parts.learn, self._runs)
-        candidates = _candidates(made)
-        tried = {}
-        for name, learned in candidates.items():
-            tried[name] = without_errors(self._measure("choose", f"Trying {name}", learned), before)
-            trials[name] = mean(tried[name])
-        best = max(trials, key=trials.__getitem__)  # of equals the first, which is the shortest
-        if best not in candidates:
+        nothing, parts = Learning(self.folder.out), self._parts
+        before = self._measure("choose", "Measuring the agent as it is", Learned(), parts.choose)
+        trials = Trials({AS_IT_IS: without_errors(before, before)})
+        if trials.scores[AS_IT_IS] == 1:
+            return replace(nothing, trials=trials.scores, reason="It has full marks already.")
+        made = study(self._student, self._teacher, parts.learn, self._runs)
+        candidates = candidates_from(made)
+        trials.run(
+            candidates,
+            parts.choose,
+            lambda name, *rest: self._measure("choose", f"Trying {name}", *rest),
+        )
+        best = trials.best
+        nothing = replace(nothing, trials=trials.scores, stopped=trials.stopped)
+        if best == AS_IT_IS:
             reason = "Nothing that was tried helped." if made else "No row gave anything to try."
-            return replace(nothing, trials=trials, reason=reason)
-        old = self._measure("test", "Testing the agent as it is", Learned())
-        new = self._measure("test", f"Testing {best}", candidates[best])
-        tests = [without_errors(each, old) for each in (old, new)]
-        learning = replace(nothing, trials=trials, best=best, report=compare(*tests))
-        if gain_is_credible((sound, tried[best]), (tests[0], tests[1])):
+            return replace(nothing, reason=reason)
+        old = self._measure("test", "Testing the agent as it is", Learned(), parts.test)
+        new = self._measure("test", f"Testing {best}", candidates[best], parts.test)
+        tests = without_errors(old, old), without_errors(new, old)
+        learning = replace(nothing, best=best, report=compare(*tests))
+        if gain_is_credible((trials.finished[AS_IT_IS], trials.finished[best]), tests):
             return replace(learning, learned=candidates[best])
         draft = self.folder.draft(candidates[best])
         reason = f"The best try did not hold up on the test rows. It is in {draft}."
         return replace(learning, reason=reason)
 
-    def _measure(self, part: str, title: str, learned: Learned) -> Report:
+    def _measure(
+        self,
+        part: str,
+        title: str,
+        learned: Learned,
+        rows: Sequence[Example],
+        until: Until | None = None,
+    ) -> Report:
         changes: Mapping[str, Any] = {}
         if learned:  # from a folder, so that what is measured is what is written
             prompts = replace(self._student.settings.prompts, folder=self.folder.draft(learned))
             changes = {"prompts": prompts}
-        agent, rows = self._practice.agent(**changes), getattr(self._parts, part)
-        return self._runs.measure(part, title, agent, rows, self._job.repeats)
-
-
-def _candidates(made: Learned) -> dict[str, Learned]:
-    alone = {"advice": Learned(advice=made.advice), "examples": Learned(examples=made.examples)}
-    candidates = {name: learned for name, learned in alone.items() if learned}
-    return candidates | ({"both": made} if len(candidates) == len(alone) else {})
+        agent = self._practice.agent(**changes)
+        return self._runs.measure(part, title, agent, rows, self._job.repeats, until)

@@ -11,7 +11,7 @@ from reactgraph.graphs.messages import estimate_text
 from reactgraph.prompts.learned import Learned, WorkedCall, WorkedExample, WorkedTurn
 from reactgraph.redaction import MARK
 
-MOST_EXAMPLES, MOST_TOKENS = 4, 1200
+MOST_EXAMPLES, MOST_TOKENS = 6, 1200
 _RESULT_CHARS, _THOUGHT_CHARS = 500, 300
 _PIECE = re.compile(r"[^\n]{1,160}(?:\s|$)|[^\n]{1,160}")
 

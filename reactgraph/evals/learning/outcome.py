@@ -25,6 +25,7 @@ class Learning:
     Attributes:
         learned: The `advice` and `examples` that were kept.
         trials: The mean score of each try, on the rows that chose among them.
+        stopped: The tries that were stopped there, once they could not win.
         best: The try that went on to the test rows, if any beat the agent as it is.
         report: Before and after, on the test rows.
         reason: Why nothing was kept.
@@ -34,6 +35,7 @@ class Learning:
     folder: Path
     learned: Learned = field(default_factory=Learned)
     trials: dict[str, float] = field(default_factory=dict)
+    stopped: list[str] = field(default_factory=list)
     best: str | None = None
     report: Report | None = None
     reason: str = ""
@@ -62,6 +64,8 @@ class Learning:
         lines = [f"Kept {kept}." if kept else f"No gain, so the agent is unchanged. {self.reason}"]
         tries = ", ".join(f"{name} {score:.1%}" for name, score in self.trials.items())
         lines.append(f"On the rows that chose: {tries}.")
+        if self.stopped:
+            lines.append(f"Stopped early, with no way left to win: {', '.join(self.stopped)}.")
         if self.report:
             (comparison,), (before, after) = self.report.comparisons, self.report.summary.values()
             lines.append(f"On {counted(comparison['questions'], 'test row')}, with {self.best}:")
@@ -78,7 +82,8 @@ class Learning:
             "folder": str(self.folder),
             "examples": len(self.learned.examples),
             "advice": list(self.learned.advice),
-            **{name: getattr(self, name) for name in ("trials", "best", "reason", "added_tokens")},
+            **{name: getattr(self, name) for name in ("trials", "stopped", "best", "reason")},
+            "added_tokens": self.added_tokens,
             "usage": self.usage,
             "warnings": self.warnings,
             "test": self.report.to_dict() if self.report else None,

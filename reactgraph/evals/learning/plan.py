@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from reactgraph.evals.dataset import Example, Source, digest, load_examples
 from reactgraph.evals.judging import ModelJudge
+from reactgraph.evals.learning.backtracking import can_backtrack
 from reactgraph.evals.learning.examples import MOST_TOKENS
 from reactgraph.evals.learning.study import MOST_RETRIED
 from reactgraph.evals.reading import words
@@ -83,7 +84,8 @@ def estimate(
     learn, choose, test = (sum(len(row.turns) for row in part) for part in parts)
     retried = min(learn // 2, MOST_RETRIED)
     plain, taught = (choose + test) * repeats + learn, (choose * _CANDIDATES + test) * repeats
-    tutored = retried + (min(learn, MOST_RETRIED) if teacher else 0)
+    tutored = retried * (2 if can_backtrack(student) else 1)
+    tutored += min(learn, MOST_RETRIED) if teacher else 0
     each = _CALLS_A_TURN if student.parts.toolbox.offered else 1
     tutor, judges = teacher or student, [s for s in scorers.values() if isinstance(s, ModelJudge)]
     work = [

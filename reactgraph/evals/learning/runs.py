@@ -1,7 +1,7 @@
 """Every model call of learning is part of a saved evaluation, under one limit."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from reactgraph.evals.scorers import Scorer
 from reactgraph.evals.scoring import judging_usage
 from reactgraph.graphs.compiled.agent import Agent
 from reactgraph.trace.rows import counted, first_line, plain_text
+
+Until = Callable[[Sequence[Result]], bool]
 
 
 class LimitError(RuntimeError):
@@ -56,9 +58,16 @@ class Runs:
                 print(plain_text(text), file=sys.stderr, flush=True)
 
     def measure(
-        self, name: str, title: str, agent: Agent, rows: Sequence[Example], repeats: int = 1
+        self,
+        name: str,
+        title: str,
+        agent: Agent,
+        rows: Sequence[Example],
+        repeats: int = 1,
+        until: Until | None = None,
     ) -> Report:
-        return self._run(name, title, agent, rows, self._scorers, repeats)
+        """The report is unfinished if `until` came to hold for the results so far."""
+        return self._run(name, title, agent, rows, self._scorers, repeats, until)
 
     def write(self, name: str, title: str, agent: Agent, prompts: Sequence[str]) -> list[str]:
         """What the agent's model, with no tools, replies to each prompt. "" if it gave no reply."""
@@ -75,19 +84,31 @@ class Runs:
         rows: Sequence[Example],
         scorers: Mapping[str, Scorer],
         repeats: int,
+        until: Until | None = None,
     ) -> Report:
         if not rows:
             return Report([])
         self.say(f"{title}: {counted(len(rows), 'row')}")
         # Named after all that it depends on, so that any change starts a new file.
-        asked = [(row.id, row.fingerprint, [turn.hint for turn in row.turns]) for row in rows]
+        asked = sorted((row.id, row.fingerprint, [t.hint for t in row.turns]) for row in rows)
         mark = digest(agent_fingerprints(agent), asked, list(scorers))[:8]
         path = self._folder / f"{name}-{mark}.jsonl"
         evaluation = Evaluation(agent, rows, scorers, path, repeats=repeats)
-        for result in evaluation.report().results:
+        so_far: list[Result] = []
+
+        def take(result: Result) -> None:
+            so_far.append(result)
             self._pay(result)
-        report = evaluation.run(self._concurrency, self._progress, self._has_room, self._pay)
-        if report.unfinished:
+
+        def is_enough() -> bool:
+            return until is not None and until(so_far)
+
+        for result in evaluation.report().results:
+            take(result)
+        report = evaluation.run(
+            self._concurrency, self._progress, lambda: self._has_room() and not is_enough(), take
+        )
+        if report.unfinished and not is_enough():
             calls, cost = self._spent["model_calls"], self._spent["cost"]
             raise LimitError(
                 f"Learning stopped at its limit, after {calls:,.0f} model calls"

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from reactgraph.evals.dataset import Example
 from reactgraph.evals.judging import attempt_from
+from reactgraph.evals.learning.backtracking import Backtracking, can_backtrack, met_a_dead_end
 from reactgraph.evals.learning.examples import pick_examples
 from reactgraph.evals.learning.runs import Runs
 from reactgraph.evals.log import Result
@@ -31,7 +32,10 @@ def study(student: Agent, teacher: Agent | None, rows: Sequence[Example], runs: 
     if teacher:
         chosen = sorted(rows, key=lambda row: row.id not in hard)[:MOST_RETRIED]
         latest = runs.measure("teach", "Asking the teacher", teacher, chosen).results
-    failed = [result for result in latest if result.outcome == "wrong"][:MOST_RETRIED]
+    searched = _search(tutor, [by_id[each.id] for each in latest if met_a_dead_end(each)], runs)
+    hard |= searched.keys()
+    failed = [each for each in latest if each.outcome == "wrong" and each.id not in searched]
+    del failed[MOST_RETRIED:]
     asks = [prompts.fill("critique", **_failure(result, prompts)) for result in failed]
     critiques = runs.write("critique", "Writing critiques", tutor, asks)
     hinted = [
@@ -40,6 +44,7 @@ def study(student: Agent, teacher: Agent | None, rows: Sequence[Example], runs: 
     ]
     retried = runs.measure("retry", "Trying again with them", tutor, hinted).results
     solved = {each.id: each for each in (*own, *latest, *retried) if each.outcome == "right"}
+    solved |= searched
     # Those that went wrong come first, so that the advice can set the two side by side.
     right = sorted(solved.values(), key=lambda result: result.id not in hard)
     redact = Redactor([*student.parts.secret_holders, *tutor.parts.secret_holders])
@@ -53,6 +58,16 @@ def study(student: Agent, teacher: Agent | None, rows: Sequence[Example], runs: 
         (reply,) = runs.write("advise", "Writing advice", tutor, [ask])
         advice = tuple(_rules(redact(reply), [*wrong, *right]))[:_MOST_RULES]
     return Learned(advice, pick_examples(right, hard, set(tools), redact))
+
+
+def _search(tutor: Agent, rows: Sequence[Example], runs: Runs) -> dict[str, Result]:
+    """The rows that backtracking gets right."""
+    if not can_backtrack(tutor):
+        return {}
+    agent = tutor.replace(middleware=[*tutor.settings.middleware, Backtracking()])
+    title = "Trying other tools where a call failed"
+    report = runs.measure("search", title, agent.with_config(tutor.config), rows[:MOST_RETRIED])
+    return {result.id: result for result in report.results if result.outcome == "right"}
 
 
 def _work(turn: Result, prompts: Prompts) -> str:
