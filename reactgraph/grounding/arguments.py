@@ -44,7 +44,7 @@ def invented_values(args: Mapping[str, Any], sources: Sequence[Source]) -> list[
         if args.get(value.text) == value.text:  # the schema holds a parameter's own name
             return False
         spellings = {value.text, value.text.replace("_", " ") if value.may_be_words else value.text}
-        return any(_is_held(each, sources) for each in spellings)
+        return any(is_held(each, sources) for each in spellings)
 
     return [value for value in values if not is_given(value)]
 
@@ -79,7 +79,7 @@ def _values_in(name: str, text: str, *, is_number: bool) -> Iterator[Value]:
         yield from (Value(address, is_identifier=True) for address in _EMAIL.findall(text))
 
 
-def _is_held(identifier: str, sources: Sequence[Source]) -> bool:
+def is_held(identifier: str, sources: Sequence[Source]) -> bool:
     """Whether a source has it whole, in any letter case, and not merely as an echo."""
     pattern = _pattern(re.sub(r"^https?://", "", _folded(identifier)))
     return any(

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from reactgraph import Prompts, create_agent
+from reactgraph import Budget, Prompts, create_agent
 from reactgraph.testing import ScriptedModel
 
 from support.agents import add, assert_well_paired, steps
@@ -40,3 +40,48 @@ def test_a_small_model_sees_the_examples_but_may_not_use_their_values():
     result = create_agent(model, [add], prompts=PROMPTS).invoke("Add my two numbers.")
     assert "4017" in model.requests[0].text and "Give a sum as digits" in model.requests[0].text
     assert [step["status"] for step in steps(result, "observation")] == ["invalid"]
+
+
+def lift(side: str) -> str:
+    """Read a lift's record."""
+    return '{"attendant": "Ada Finch", "queue": 31}' if side == "West" else '{"queue": 12}'
+
+
+@pytest.fixture
+def lifts(tmp_path):
+    record = '{"attendant": "Ada Finch", "town": "札幌", "state": "open", "queue": 31}'
+    lines = ["Format: 1", "Question: Who is at West?", 'Action: lift {"side": "West"}']
+    lines += [f"Observation: {record} It serves Larch Hollow.", "Answer: Ada Finch"]
+    (tmp_path / "learned.txt").write_text("\n".join(lines), "utf-8")
+    return Prompts(folder=tmp_path)
+
+
+@pytest.mark.parametrize("value", ["Ada Finch", "札幌", "31", "Larch Hollow"])
+@pytest.mark.parametrize("before", [[], [reads("lift", side="East")]])
+def test_a_reply_that_recites_an_example_goes_back(lifts, value, before):
+    model = small_model(*before, replies(f"It is {value}."), replies("I do not know."))
+    result = create_agent(model, [lift], prompts=lifts).invoke("What about East?")
+    assert result["answer"] == "I do not know."
+    assert f"no result has {value}." in model.requests[-1].text
+
+
+@pytest.mark.parametrize(
+    ("question", "script"),
+    [
+        ("Who is at West?", [reads("lift", side="West"), replies("Ada Finch, with 31 waiting.")]),
+        ("Is ada finch a name?", [replies("Ada Finch is a name.")]),
+        ("Hello!", [replies("I am open to any question. It is what I am for.")]),
+        ("How long is May?", [replies("31 days."), replies("31 days.")]),
+    ],
+)
+def test_a_value_that_is_also_in_an_example_can_still_be_said(lifts, question, script):
+    result = create_agent(small_model(*script), [lift], prompts=lifts).invoke(question)
+    assert result["stop_reason"] == "answered"
+    assert len(steps(result, "format_error")) == (question == "How long is May?")
+
+
+def test_a_last_reply_that_recites_an_example_gives_way_to_what_was_found(lifts):
+    model = small_model(reads("lift", side="East"), replies("It is Ada Finch."))
+    agent = create_agent(model, [lift], prompts=lifts, budget=Budget(max_iterations=1))
+    answer = agent.invoke("What about East?")["answer"]
+    assert "Ada Finch" not in answer and "12" in answer
