@@ -44,44 +44,52 @@ def test_a_small_model_sees_the_examples_but_may_not_use_their_values():
 
 def lift(side: str) -> str:
     """Read a lift's record."""
-    return '{"attendant": "Ada Finch", "queue": 31}' if side == "West" else '{"queue": 12}'
+    return '{"attendant": "Ada Finch", "queue": 617}' if side == "West" else '{"queue": 12}'
 
 
 @pytest.fixture
 def lifts(tmp_path):
-    record = '{"attendant": "Ada Finch", "town": "札幌", "state": "open", "queue": 31}'
+    record = '{"attendant": "Ada Finch", "town": "札幌", "state": "open", "queue": 617}'
     lines = ["Format: 1", "Question: Who is at West?", 'Action: lift {"side": "West"}']
     lines += [f"Observation: {record} It serves Larch Hollow.", "Answer: Ada Finch"]
     (tmp_path / "learned.txt").write_text("\n".join(lines), "utf-8")
     return Prompts(folder=tmp_path)
 
 
-@pytest.mark.parametrize("value", ["Ada Finch", "札幌", "31", "Larch Hollow"])
+@pytest.mark.parametrize("value", ["Ada Finch", "札幌", "617", "Larch Hollow"])
 @pytest.mark.parametrize("before", [[], [reads("lift", side="East")]])
-def test_a_reply_that_recites_an_example_goes_back(lifts, value, before):
+def test_a_reply_that_recites_an_example_is_written_again_without_it(lifts, value, before):
     model = small_model(*before, replies(f"It is {value}."), replies("I do not know."))
     result = create_agent(model, [lift], prompts=lifts).invoke("What about East?")
     assert result["answer"] == "I do not know."
-    assert f"no result has {value}." in model.requests[-1].text
+    assert [value in each.text for each in model.requests[-2:]] == [True, False]
 
 
 @pytest.mark.parametrize(
     ("question", "script"),
     [
-        ("Who is at West?", [reads("lift", side="West"), replies("Ada Finch, with 31 waiting.")]),
+        ("Who is at West?", [reads("lift", side="West"), replies("Ada Finch, with 617 waiting.")]),
         ("Is ada finch a name?", [replies("Ada Finch is a name.")]),
         ("Hello!", [replies("I am open to any question. It is what I am for.")]),
-        ("How long is May?", [replies("31 days."), replies("31 days.")]),
+        ("How long is the Loire?", [replies("617 miles."), replies("617 miles.")]),
     ],
 )
 def test_a_value_that_is_also_in_an_example_can_still_be_said(lifts, question, script):
-    result = create_agent(small_model(*script), [lift], prompts=lifts).invoke(question)
-    assert result["stop_reason"] == "answered"
-    assert len(steps(result, "format_error")) == (question == "How long is May?")
+    model = small_model(*script)
+    result = create_agent(model, [lift], prompts=lifts).invoke(question)
+    assert result["answer"] in str(script[-1]) and result["stop_reason"] == "answered"
+    assert ("札幌" in model.requests[-1].text) == (question != "How long is the Loire?")
 
 
-def test_a_last_reply_that_recites_an_example_gives_way_to_what_was_found(lifts):
-    model = small_model(reads("lift", side="East"), replies("It is Ada Finch."))
+def test_a_last_reply_that_recites_an_example_is_written_again_with_no_tool(lifts):
+    model = small_model(reads("lift", side="East"), replies("Ada Finch."), replies("12 wait."))
     agent = create_agent(model, [lift], prompts=lifts, budget=Budget(max_iterations=1))
-    answer = agent.invoke("What about East?")["answer"]
-    assert "Ada Finch" not in answer and "12" in answer
+    assert agent.invoke("What about East?")["answer"] == "12 wait."
+    assert "lift" not in str(model.requests[-1].options["response_format"])
+
+
+def test_examples_that_all_call_a_tool_are_followed_by_a_reply_that_needs_none(lifts):
+    model = small_model(replies("Hello."))
+    create_agent(model, [lift], prompts=lifts).invoke("Hello!")
+    *_, asked, replied, _ = model.requests[0].messages
+    assert "none yet" in asked.text and '"action": {"reply"' in replied.text

@@ -146,10 +146,15 @@ class SmallProtocol(Protocol):
     async def review(self, reading: Reading, history: list[BaseMessage], ask: Ask) -> Reading:
         if failing := dead_ends(self._instructions, history, reading.step.calls):
             reading = self.read(await ask(self.prompt(history), self._arguments(history, failing)))
+        checks = Checks(self._instructions, history, self._judge(history, ask))
+        if reading.step.answer and checks.recites_an_example(reading.step.answer):
+            # Told so, it would say the same again. What it says without them is its own.
+            is_closing = tags_of(history[-1]).get("kind") == "closing"
+            arguments = self.arguments(history, closing=is_closing)
+            reading = self.read(await ask([*self._fixed, *self.render(history)], arguments))
         invalid, step = dict(reading.invalid), reading.step
         if request := self._opening(history):
             step = replace(step, calls=tuple(with_request(call, request) for call in step.calls))
-        checks = Checks(self._instructions, history, self._judge(history, ask))
         if step.answer and (problem := checks.problem_with_answer(step.answer)):
             return Reading(Move(step.thought, problem=problem))
         for position, call in enumerate(step.calls):
@@ -192,6 +197,8 @@ def _learned_turns(instructions: Instructions, searches: set[str]) -> Iterator[B
     for at, message in enumerate(shown):
         if isinstance(message, AIMessage) and not message.tool_calls:
             yield from [*page.of(shown[question_index(shown[:at]) : at]), written(message)]
+    if shown:  # or it would call a tool for everything, as in the examples
+        yield from as_turns(instructions.prompts.fill("small_after_learned"))
 
 
 def _answer(step: dict[str, Any], answer: object) -> Move:

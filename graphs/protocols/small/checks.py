@@ -7,11 +7,10 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from reactgraph.graphs.messages import tags_of
 from reactgraph.graphs.protocols.base import Instructions, compact_json
 from reactgraph.graphs.protocols.small.judge import Judge
 from reactgraph.graphs.protocols.small.log import Exchange, exchanges, this_turn
-from reactgraph.graphs.protocols.small.reciting import recited
+from reactgraph.graphs.protocols.small.reciting import is_recited
 from reactgraph.graphs.protocols.small.shapes import can_work_out, declared
 from reactgraph.graphs.protocols.step import Call, Problem, ToolSpec
 from reactgraph.grounding.arguments import Value, invented_values
@@ -63,30 +62,27 @@ class Checks:
         return Problem("invented_value", self._instructions.prompts.fill(template, values=values))
 
     def problem_with_answer(self, answer: str) -> Problem | None:
-        """A reply goes back once for a figure from nowhere, or a value from a learned example."""
-        if tags_of(self._history[-1]).get("kind") == "format_error":
-            return None
-        results = [_as_source(each) for each in exchanges(self._history) if not each.was_held_back]
-        known = [*self._spoken(), *self._dated(), *results]
-        found = self._figures_from_nowhere(answer, known)
-        found += recited(answer, self._instructions.learned, [*known, *self._schemas()])
-        if not (values := ", ".join(dict.fromkeys(found))):
-            return None
-        advice = self._instructions.prompts.fill("small_unfounded_reply", values=values)
-        return Problem("invented_value", advice)
-
-    def _figures_from_nowhere(self, answer: str, known: Sequence[Source]) -> list[str]:
-        """After an error, or if a tool could work them out.
+        """A figure from nowhere goes back once, after an error or if a tool could work it out.
 
         Not after a call that was held back, since the model may then propose its value.
         """
         last = self._turn[-1] if self._turn and self._history[-1].type == "tool" else None
         if not last or last.was_held_back:
-            return []
+            return None
         if not last.failed and not any(map(can_work_out, self._instructions.tools)):
-            return []
-        support = find_support(answer, known)
-        return [claim for claim, at in support.items() if at is None and _FIGURE.match(claim)]
+            return None
+        results = [_as_source(each) for each in exchanges(self._history) if not each.was_held_back]
+        support = find_support(answer, [*self._spoken(), *self._dated(), *results])
+        figures = [claim for claim, at in support.items() if at is None and _FIGURE.match(claim)]
+        if not (values := ", ".join(figures)):
+            return None
+        advice = self._instructions.prompts.fill("small_unfounded_reply", values=values)
+        return Problem("invented_value", advice)
+
+    def recites_an_example(self, answer: str) -> bool:
+        results = [_as_source(each) for each in exchanges(self._history) if not each.was_held_back]
+        known = [*self._spoken(), *self._dated(), *results, *self._schemas()]
+        return is_recited(answer, self._instructions.learned, known)
 
     def _newly_guessed(self, call: Call) -> list[Value]:
         """A call that only reads goes back once for each value."""

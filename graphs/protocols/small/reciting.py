@@ -1,4 +1,4 @@
-"""Find what a reply has taken from a learned example, in place of looking it up."""
+"""Tell if a reply has taken a value from a learned example, in place of looking it up."""
 
 import json
 import re
@@ -16,18 +16,17 @@ _PHRASE = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)*")
 _VALUE_CHARS = range(2, 81)
 
 
-def recited(answer: str, learned: Sequence[BaseMessage], known: Sequence[Source]) -> list[str]:
-    """The figures and names in `answer` that an example's result holds, and nothing in `known`."""
+def is_recited(answer: str, learned: Sequence[BaseMessage], known: Sequence[Source]) -> bool:
+    """Whether it has a figure or a name that an example's result holds, and nothing in `known`."""
     shown = [Source(message.text) for message in learned if message.type == "tool"]
     if not shown:
-        return []
-    support = find_support(answer, shown)
+        return False
     unfounded = {claim for claim, at in find_support(answer, known).items() if at is None}
-    # Not a single digit, which may be a count.
-    figures = [c for c, at in support.items() if at is not None and c in unfounded and len(c) > 1]
-    names = dict.fromkeys(name for source in shown for name in _names(source.text))
-    used = (name for name in names if name in answer and is_held(name, [Source(answer)]))
-    return [*figures, *(name for name in used if not is_held(name, known))]
+    copied = {claim for claim, at in find_support(answer, shown).items() if at is not None}
+    names = {name for source in shown for name in _names(source.text) if name in answer}
+    return bool(unfounded & copied) or any(
+        is_held(name, [Source(answer)]) and not is_held(name, known) for name in names
+    )
 
 
 def _names(result: str) -> Iterator[str]:
