@@ -1,4 +1,5 @@
 import random
+import time
 from pathlib import Path
 
 import pytest
@@ -177,3 +178,19 @@ def test_examples_are_varied_and_clean_and_keep_what_the_answer_rests_on():
     assert [turn.question.split()[1] for turn in picked] == ["5", "long", "0", "1", "2", "3"]
     (call,) = picked[1].calls
     assert call.name == "b" and "Line 70 is Heron." in call.result and len(call.result) < 550
+
+
+def test_the_first_slow_reading_of_examples_does_not_count_against_a_time_limit():
+    quick, read = pupil(), []
+
+    def reply(request):
+        if "(Example)" in request.text and not read:
+            time.sleep(2.1)
+            read.append(True)
+        return quick.invoke(request.messages)
+
+    model = ScriptedModel(reply)
+    agent = create_agent(model, [find], budget=Budget(timeout=2))
+    learning = learn(agent, ROWS, scorers="exact")
+    assert learning.trials["examples"] == 1
+    assert learning.usage["model_calls"] == len(model.requests)

@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from reactgraph.evals.asking import ask
 from reactgraph.evals.dataset import Example, digest
 from reactgraph.evals.fingerprints import agent_fingerprints
 from reactgraph.evals.judging import writer
@@ -14,6 +16,7 @@ from reactgraph.evals.report import Report
 from reactgraph.evals.running import Evaluation
 from reactgraph.evals.scorers import Scorer
 from reactgraph.evals.scoring import judging_usage
+from reactgraph.graphs.budget import Budget
 from reactgraph.graphs.compiled.agent import Agent
 from reactgraph.trace.rows import counted, first_line, plain_text
 
@@ -105,6 +108,8 @@ class Runs:
 
         for result in evaluation.report().results:
             take(result)
+        if evaluation.report().unfinished and self._has_room() and not is_enough():
+            self._warm_up(agent, rows[0])
         report = evaluation.run(
             self._concurrency, self._progress, lambda: self._has_room() and not is_enough(), take
         )
@@ -122,6 +127,13 @@ class Runs:
                 raise RunsFailedError(problem)
             self.warnings.append(problem)
         return report
+
+    def _warm_up(self, agent: Agent, row: Example) -> None:
+        """A CPU takes minutes over new examples, once. A time limit would fail them for that."""
+        budget = agent.settings.budget
+        if isinstance(budget, Budget) and budget.timeout and agent.settings.prompts.learned:
+            unhurried = agent.replace(budget=replace(budget, timeout=None, max_iterations=1))
+            self._pay(ask("agent", unhurried.with_config(agent.config), row)[0])
 
     def _pay(self, result: Result) -> None:
         usages = [result.usage, judging_usage(result)]
