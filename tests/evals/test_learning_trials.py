@@ -38,8 +38,8 @@ def test_stopping_early_never_changes_the_winner(repeats):
         assert race(scores, repeats)[0].best == best, scores
 
 
-def test_a_try_meets_the_leaders_misses_first_and_stops_once_it_cannot_win():
+def test_a_try_meets_the_hardest_rows_first_and_stops_once_it_cannot_win():
     scores = {AS_IT_IS: [1, 0, 0, 0], "examples": [1, 1, 1, 0], "advice": [1, 0, 0, 0]}
     trials, asked = race(scores | {"both": scores["examples"]})
     assert (trials.best, trials.stopped) == ("examples", ["advice", "both"])
-    assert asked[4:] == [("advice", "3"), ("advice", "0"), ("advice", "1"), ("both", "3")]
+    assert asked[4:] == [("advice", "3"), ("advice", "1"), ("both", "3")]

@@ -50,16 +50,18 @@ class Trials:
         self, candidates: Mapping[str, Learned], rows: Sequence[Example], measure: Measure
     ) -> None:
         for name, learned in candidates.items():
-            lead = {runs[0].id: runs for runs in by_row(self.finished[self.best].results)}
-            # A try that loses will most likely miss what the leader missed.
-            hardest_first = sorted(
-                (row for row in rows if row.id in lead), key=lambda row: -_lost(lead[row.id])
-            )
-            report = measure(name, learned, hardest_first, partial(self._cannot_win, name))
+            until = partial(self._cannot_win, name)
+            report = measure(name, learned, self._hardest_first(rows), until)
             if report.unfinished:
                 self.stopped.append(name)
             else:
                 self.finished[name] = report
+
+    def _hardest_first(self, rows: Sequence[Example]) -> list[Example]:
+        """A try that loses will most likely miss what the others missed."""
+        results = [result for report in self.finished.values() for result in report.results]
+        lost = {runs[0].id: _lost(runs) for runs in by_row(results)}
+        return sorted((row for row in rows if row.id in lost), key=lambda row: -lost[row.id])
 
     def _cannot_win(self, name: str, so_far: Sequence[Result]) -> bool:
         """Even with full marks from here on."""
