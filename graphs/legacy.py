@@ -6,13 +6,13 @@ from urllib.parse import unquote
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from reactgraph.graphs.channels import THREAD_FORMAT
 from reactgraph.graphs.compiled.internals import namespace_of
 from reactgraph.graphs.engine.tools.results import Result, as_message, outcome_of
 from reactgraph.graphs.journal import Journal
 from reactgraph.graphs.messages import add_tags, last_reply, result_id
 from reactgraph.graphs.parts import Parts
 from reactgraph.graphs.state import (
+    THREAD_FORMAT,
     Stall,
     State,
     Status,

@@ -15,14 +15,13 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
 from reactgraph.graphs import legacy
-from reactgraph.graphs.channels import THREAD_FORMAT
 from reactgraph.graphs.compiled import bridge, internals
 from reactgraph.graphs.compiled.history import require_whole
 from reactgraph.graphs.messages import TAG, append_messages, origin_of
 from reactgraph.graphs.parts import Parts
 from reactgraph.graphs.providers.faults import ProviderError
 from reactgraph.graphs.runtime import RUN, Runtime
-from reactgraph.graphs.state import OWN_KEYS, Clock, State, Update
+from reactgraph.graphs.state import OWN_KEYS, THREAD_FORMAT, Clock, State, Update
 from reactgraph.graphs.steps import resolve
 
 Body = Callable[[State, Runtime], Coroutine[Any, Any, Update]]

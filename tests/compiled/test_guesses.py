@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from reactgraph import Budget, ThreadBusyError, agent_as_tool, create_agent
-from reactgraph.graphs import channels
+from reactgraph.graphs import state
 from reactgraph.testing import ScriptedModel, call
 
 from support.agents import THREAD, add, both_ways
@@ -100,5 +100,5 @@ def test_stored_usage_opens_when_there_is_one_more_key(monkeypatch):
     agent = create_agent(ScriptedModel(["Hello."]), checkpointer=InMemorySaver())
     usage = agent.invoke("Hi.", THREAD)["usage"]
     assert agent.checkpointer.get(THREAD)["channel_values"]["usage"]["model_calls"] == 1
-    monkeypatch.setitem(channels.NO_USAGE, "searches", 0)
+    monkeypatch.setitem(state._NO_USAGE, "searches", 0)
     assert agent.get_state(THREAD).values["usage"] == {**usage, "searches": 0}

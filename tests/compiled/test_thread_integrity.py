@@ -111,7 +111,7 @@ def test_a_thread_goes_on_after_its_messages_are_replaced():
 
 
 def test_history_holds_what_each_checkpoint_does_past_a_snapshot(monkeypatch):
-    monkeypatch.setattr("reactgraph.graphs.channels.MessageLog._FEWEST_UPDATES", 5)
+    monkeypatch.setattr("reactgraph.graphs.state.MessageLog._FEWEST_UPDATES", 5)
     model = ScriptedModel([call("lookup", query="a"), "Found."], repeat=True)
     with SqliteSaver.from_conn_string(":memory:") as saver:
         agent = create_agent(model, [lookup], checkpointer=saver)
